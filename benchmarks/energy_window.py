@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
-from dvfsmodel.answers.requests import launch_request
 from dvfsmodel.cli.output import Format, print_records
 from dvfsmodel.compiler.prepare import prepare_launches
+from dvfsmodel.compiler.requests import launch_request
 from dvfsmodel.device.card import Card
 from dvfsmodel.device.kernel import LoadedKernel
 from dvfsmodel.device.launches import runnable

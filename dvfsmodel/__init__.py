@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dvfsmodel.answers.inputs import profile as profile
     from dvfsmodel.answers.predictions import predict as predict
     from dvfsmodel.answers.recommendations import recommend as recommend
     from dvfsmodel.curves.budget import share_power as share_power
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from dvfsmodel.curves.fleet import Fleet as Fleet
     from dvfsmodel.errors import DvfsError as DvfsError
     from dvfsmodel.evaluation.evaluate import evaluate as evaluate
+    from dvfsmodel.inputs.gather import profile as profile
     from dvfsmodel.model.load import load as load
     from dvfsmodel.model.model import Model as Model
     from dvfsmodel.profiles.profile import Profile as Profile
@@ -31,7 +31,7 @@ _MODULES = {
     "evaluate": "evaluation.evaluate",
     "load": "model.load",
     "predict": "answers.predictions",
-    "profile": "answers.inputs",
+    "profile": "inputs.gather",
     "recommend": "answers.recommendations",
     "share_power": "curves.budget",
     "train": "training.train",

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from dvfsmodel.answers.inputs import profile
 from dvfsmodel.answers.target import gpu_of
 from dvfsmodel.catalogue.lookup import get_gpu, same_gpu
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.inputs.gather import profile
 from dvfsmodel.model.load import load, model_of
 from dvfsmodel.model.model import Model
 from dvfsmodel.profiles.profile import Profile

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 
-from dvfsmodel.catalogue.entries import catalogue
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import find_gpu, get_gpu, matching_gpus, same_gpu
 from dvfsmodel.device.local import local_gpus
@@ -12,16 +11,6 @@ from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.training.card import card_of
 
 log = logging.getLogger(__name__)
-
-
-def default_gpu(mem_mhz: Sequence[float] = ()) -> Gpu:
-    """The first card that has these memory clocks: the local one, then the catalogue's from the V100 on."""
-    cards = [local.gpu for local in local_gpus()[:1]] + catalogue()
-
-    def clocks_lacking(gpu: Gpu) -> int:
-        return len(set(mem_mhz) - {*gpu.mem_clocks_mhz, *gpu.deferred_mem_clocks_mhz})
-
-    return min(cards, key=clocks_lacking)
 
 
 def gpu_of(profiles: Sequence[Profile]) -> Gpu:

@@ -42,7 +42,7 @@ def profile(
     Example: dvfsmodel profile examples/matmul.cu --gpu v100 --arg n=1024
     """
     from dvfsmodel.answers.explanations import profile_records, save_profiles
-    from dvfsmodel.answers.inputs import profile as read
+    from dvfsmodel.inputs.gather import profile as read
 
     profiles = read(gpu=gpu, **inputs)
     print_notes(profiles)

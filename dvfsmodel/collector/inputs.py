@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dvfsmodel.answers.requests import launch_requests
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.collector.workloads import short_hash
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.manifest import read_manifest
+from dvfsmodel.compiler.requests import launch_requests
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import cache_folder
 from dvfsmodel.generator.suite import write_suite

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, Literal, NamedTuple
 
 from dvfsmodel.compiler.cuda.dwarf import Attribute, Record, Tag, member_offset, read_records
-from dvfsmodel.compiler.names import demangled, source_name
+from dvfsmodel.profiles.names import demangled, source_name
 
 BFLOAT16 = "bfloat16"  # NumPy lacks it
 MOST_FIELDS = 4096

@@ -10,9 +10,9 @@ from dvfsmodel.compiler.assume.launch import Reading, complete_launch, read_kern
 from dvfsmodel.compiler.cache import Sources
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
-from dvfsmodel.compiler.names import LISTED_NAMES, listed
 from dvfsmodel.compiler.selection import select_kernels, unused_templates
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import LISTED_NAMES, listed
 
 Item = TypeVar("Item", Kernel, Reading, Launch)
 Result = TypeVar("Result")

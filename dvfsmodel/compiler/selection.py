@@ -6,8 +6,8 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.cuda.frontend import names_an_instance
 from dvfsmodel.compiler.cuda.module import Compiled, compile_file
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
-from dvfsmodel.compiler.names import is_called, listed
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import is_called, listed
 
 _LIBRARIES = ("cub::", "thrust::", "cuda::")  # including their headers can bring kernels along
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.usage import Usage, slot
 from dvfsmodel.compiler.cuda.module import Compiled
-from dvfsmodel.compiler.names import demangled
 from dvfsmodel.compiler.parameters import Field, Parameter
-from dvfsmodel.emulator.ptx.formats import DTYPES
-from dvfsmodel.emulator.ptx.syntax import Module, Variable
+from dvfsmodel.profiles.names import demangled
+from dvfsmodel.ptx.formats import DTYPES
+from dvfsmodel.ptx.syntax import Module, Variable
 
 
 class Input(NamedTuple):

@@ -15,9 +15,9 @@ from dvfsmodel.emulator.hardware.expansions import issued
 from dvfsmodel.emulator.hardware.streams import ACCESSES, CACHED, READS, WRITES
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.emulator.ptx.formats import FLOATS
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS, Profile
+from dvfsmodel.ptx.formats import FLOATS
 
 _GLOBAL = "buffer", "variable", "stray"
 _BEHIND_L1 = *_GLOBAL, "texture", "local"

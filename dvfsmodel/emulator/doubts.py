@@ -7,8 +7,8 @@ from dvfsmodel.emulator.analysis.flow import BasicBlock
 from dvfsmodel.emulator.analysis.program import loaded_space, reachable
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.emulator.ptx.syntax import Instruction
 from dvfsmodel.profiles.profile import SECTOR_BYTES
+from dvfsmodel.ptx.syntax import Instruction
 
 MARGIN_BYTES = 1 << 20  # a run on a GPU needs this much before and after each buffer
 _LEAST_DEPENDENCE = 0.05  # a branch that the guesses never took may be taken by real data

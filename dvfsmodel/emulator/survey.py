@@ -15,9 +15,9 @@ from dvfsmodel.emulator.execution.state import State
 from dvfsmodel.emulator.hardware.merging import merged_accesses
 from dvfsmodel.emulator.memory.layout import Layout
 from dvfsmodel.emulator.memory.regions import ORIGIN
-from dvfsmodel.emulator.ptx.parser import parse
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Dim3
+from dvfsmodel.ptx.parser import parse
 
 _FIRST_THREADS, _MOST_THREADS = 3072, 1 << 16
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 32

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from dvfsmodel.answers.inputs import Input
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.evaluation.absolute import score_absolute, score_counts, score_retargeting
 from dvfsmodel.evaluation.clocks import score_clocks
@@ -14,6 +13,7 @@ from dvfsmodel.evaluation.energy import score_energy
 from dvfsmodel.evaluation.folds import MAX_FOLDS
 from dvfsmodel.evaluation.protocols import PROTOCOLS
 from dvfsmodel.evaluation.summary import INTERPRETER
+from dvfsmodel.inputs.gather import Input
 from dvfsmodel.model.response.sweeps import sweeps_of
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.profile import Profile

@@ -1,8 +1,9 @@
 """The Profile: source analysis, live runs and profiler files all end here, in the same units."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from dvfsmodel.profiles.emulation import Emulation
+from dvfsmodel.profiles.timeline import Timeline
 
 Dim3 = tuple[int, int, int]
 SECTOR_BYTES = 32
@@ -24,6 +25,8 @@ class Profile:
 
     grid: Dim3 | None = None
     block: Dim3 | None = None
+    file: str | None = None  # the source file
+    launch_from: str | None = None  # "main", "flags" or "assumed": the weakest of what the launch rests on
     warps: float | None = None
     registers: float | None = None  # per thread
     shared_bytes: float | None = None  # per block, static and dynamic
@@ -31,6 +34,8 @@ class Profile:
 
     core_mhz: float | None = None  # what it ran at, whatever was asked for
     mem_mhz: float | None = None
+    core_is_cap: bool = False  # `core_mhz` was asked for or assumed: the power limit may have held it lower
+    power_limit_w: float | None = None  # what was set; unknown stands for the card's default
     requested_core_mhz: float | None = None
     requested_mem_mhz: float | None = None
     throttle_reasons: str | None = None
@@ -83,6 +88,9 @@ class Profile:
     eligible_warps: float | None = None  # ready to issue in an active cycle, per SM
 
     emulation: Emulation | None = None  # set where the counts come from the source
+    timeline: Timeline | None = field(default=None, compare=False)  # shared by the kernels of one traced GPU
+    timeline_index: int = 0  # which of the timeline's workloads this is
+    origin: str | None = field(default=None, compare=False)  # "sweep.csv, line 4", for messages
     notes: tuple[str, ...] = ()  # assumptions and doubts that the user should read
     other_clocks: tuple["Profile", ...] = ()  # the same launch, measured at other clock pairs
 
@@ -92,4 +100,4 @@ class Profile:
         return (self, *self.other_clocks)
 
 
-NUMERIC_FIELDS = tuple(field.name for field in fields(Profile) if field.type == float | None)
+NUMERIC_FIELDS = tuple(each.name for each in fields(Profile) if each.type == float | None)

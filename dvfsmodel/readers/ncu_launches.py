@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dvfsmodel.compiler.names import source_name
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.names import source_name
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.numbers import Column, read_numbers
 from dvfsmodel.readers.rows import Counters, Row, dim3, make_rows

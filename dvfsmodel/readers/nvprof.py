@@ -7,9 +7,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from dvfsmodel.compiler.names import source_name
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.names import source_name
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
 from dvfsmodel.readers.rows import Counters, Row, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet, Source

@@ -10,10 +10,9 @@ from dvfsmodel.profiles.profile import Profile
 NOTE_SEPARATOR = " | "
 EMULATION_COLUMNS = tuple(field.name for field in fields(Emulation))
 _LEADING = ("kernel", "gpu", "core_mhz", "mem_mhz", "time_ms", "power_w")
+_NOT_FLAT = ("emulation", "timeline", "timeline_index", "origin", "notes", "other_clocks")
 _PROFILE_COLUMNS = _LEADING + tuple(
-    field.name
-    for field in fields(Profile)
-    if field.name not in (*_LEADING, "emulation", "notes", "other_clocks")
+    field.name for field in fields(Profile) if field.name not in (*_LEADING, *_NOT_FLAT)
 )
 _UNKNOWN: dict[str, Any] = dict.fromkeys((*_PROFILE_COLUMNS, *EMULATION_COLUMNS))
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dvfsmodel.answers.inputs import Input, as_sources
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.collector.last import last_collection
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import shipped
+from dvfsmodel.inputs.gather import Input, as_sources
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.read import read_profiles

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dvfsmodel import __version__
-from dvfsmodel.answers.inputs import Input
 from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.evaluation.summary import cross_validated_error
+from dvfsmodel.inputs.gather import Input
 from dvfsmodel.model.model import Model
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.training.card import measured_pairs

@@ -6,9 +6,9 @@ import pytest
 
 import dvfsmodel
 from dvfsmodel import DvfsError
-from dvfsmodel.answers.requests import launch_request
 from dvfsmodel.catalogue.entries import add_gpu
 from dvfsmodel.catalogue.lookup import get_gpu
+from dvfsmodel.compiler.requests import launch_request
 from tests.sweeps import made_up_sweep
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

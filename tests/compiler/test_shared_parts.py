@@ -9,10 +9,10 @@ import pytest
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler.launch import LaunchRequest, dim3
 from dvfsmodel.compiler.manifest import read_manifest, write_manifest
-from dvfsmodel.compiler.names import source_name
 from dvfsmodel.compiler.occupancy import resident_blocks
 from dvfsmodel.compiler.seeded import seeded_values
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import source_name
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_the_counted_build_is_loaded_with_seeded_and_given_values(fake_machine):
     (machine.folder / "gather.cu").write_text(SOURCE)
     got = machine.evaluate("""
 import ctypes, cupy, numpy, pathlib
-from dvfsmodel.answers.requests import launch_request
+from dvfsmodel.compiler.requests import launch_request
 from dvfsmodel.compiler.prepare import prepare_launches
 from dvfsmodel.device import kernel, launches, local
 gpu = local.local_gpu().gpu

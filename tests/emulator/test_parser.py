@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from dvfsmodel.emulator.emulate import emulate
 from dvfsmodel.emulator.execution import machine
-from dvfsmodel.emulator.ptx.parser import parse
-from dvfsmodel.emulator.ptx.syntax import Address, Register, Symbol
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.parser import parse
+from dvfsmodel.ptx.syntax import Address, Register, Symbol
 from tests.emulator.harness import H100, cuda_launch, module
 
 

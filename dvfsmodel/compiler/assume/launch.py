@@ -18,14 +18,14 @@ from dvfsmodel.compiler.assume.sizes import Plan, Sizes
 from dvfsmodel.compiler.assume.usage import AXES, Usage, slot
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
-from dvfsmodel.compiler.names import listed
 from dvfsmodel.compiler.occupancy import ceil_div, resident_blocks, round_up
 from dvfsmodel.compiler.parameters import Field
 from dvfsmodel.compiler.seeded import seeded_values
 from dvfsmodel.compiler.signature import Signature, read_signature
 from dvfsmodel.compiler.values import converted, storage
-from dvfsmodel.emulator.ptx.parser import parse
+from dvfsmodel.profiles.names import listed
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3
+from dvfsmodel.ptx.parser import parse
 
 ASSUMED_FLOAT = 0.5  # unlike 0 and 1, it selects no special case, and x * a + b stays finite
 

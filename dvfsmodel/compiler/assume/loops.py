@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.expressions import Expression, Point, Values, counter_name, step_names
-from dvfsmodel.emulator.ptx.syntax import Module, symbols
+from dvfsmodel.ptx.syntax import Module, symbols
 
 
 class Comparison(NamedTuple):

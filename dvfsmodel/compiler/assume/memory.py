@@ -7,8 +7,8 @@ from math import prod
 from dvfsmodel.compiler.assume.expressions import LOADED, Point, Values
 from dvfsmodel.compiler.assume.usage import AXES, Access, Usage
 from dvfsmodel.compiler.seeded import INTEGER_LIMIT
-from dvfsmodel.emulator.ptx.syntax import Module
 from dvfsmodel.profiles.profile import Dim3
+from dvfsmodel.ptx.syntax import Module
 
 ONE: Dim3 = (1, 1, 1)
 _WIDEST_ACCESS_BYTES = 16

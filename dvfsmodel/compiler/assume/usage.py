@@ -17,8 +17,8 @@ from dvfsmodel.compiler.assume.expressions import (
     varies,
 )
 from dvfsmodel.compiler.assume.loops import Comparison, Loop, find_loops
-from dvfsmodel.emulator.ptx.formats import FLOATS, size
-from dvfsmodel.emulator.ptx.syntax import (
+from dvfsmodel.ptx.formats import FLOATS, size
+from dvfsmodel.ptx.syntax import (
     Address,
     Function,
     Instruction,

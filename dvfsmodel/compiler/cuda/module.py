@@ -28,9 +28,9 @@ from dvfsmodel.compiler.cuda.outline import Outline
 from dvfsmodel.compiler.cuda.ptxas import assemble
 from dvfsmodel.compiler.cuda.repair import device_code, kernel_templates
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
-from dvfsmodel.compiler.names import source_name
 from dvfsmodel.compiler.parameters import DebugInfo, Parameter, parameter_from_json
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import source_name
 
 LARGEST_FILE_BYTES = 32 << 20
 MOST_NEIGHBOURS = 1000  # searched for one that includes a file that does not compile alone

@@ -14,8 +14,8 @@ from dvfsmodel.compiler.cuda.toolchain import (
     run_tool,
     target,
 )
-from dvfsmodel.compiler.names import source_name
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import source_name
 
 _REMEDIES = {
     "requires .target|not supported on": "Name a card that has the feature with --gpu.",

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from dvfsmodel.emulator.analysis.renaming import renamed
-from dvfsmodel.emulator.ptx.syntax import Function, Instruction, symbols
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.syntax import Function, Instruction, symbols
 
 ENDINGS = frozenset({"ret", "exit", "trap"})
 _JUMPS = frozenset({"bra", "brx"})

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from dvfsmodel.emulator.analysis.flow import Loop
 from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable
-from dvfsmodel.emulator.ptx.formats import size
-from dvfsmodel.emulator.ptx.syntax import Instruction, Operand, Register, elements, registers
+from dvfsmodel.ptx.formats import size
+from dvfsmodel.ptx.syntax import Instruction, Operand, Register, elements, registers
 
 # Masks and remainders count as steady: a counter that a leap takes past its modulus wraps at its next step.
 _STEADY = frozenset(

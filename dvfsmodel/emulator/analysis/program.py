@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from dvfsmodel.emulator.analysis.flow import control_flow
-from dvfsmodel.emulator.ptx.syntax import Function, Instruction, Module, Symbol, registers, symbols
+from dvfsmodel.ptx.syntax import Function, Instruction, Module, Symbol, registers, symbols
 
 Node = TypeVar("Node", Instruction, str)
 _Target = tuple[str, frozenset[str]]  # a state space, and the objects in it that an address may point into

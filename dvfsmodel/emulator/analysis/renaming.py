@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from dvfsmodel.emulator.ptx.syntax import Address, Instruction, Operand, Register
+from dvfsmodel.ptx.syntax import Address, Instruction, Operand, Register
 
 
 def renamed(block: list[Instruction], start: int) -> list[Instruction]:

@@ -11,8 +11,8 @@ from dvfsmodel.emulator.execution.state import Frame, State, Step
 from dvfsmodel.emulator.execution.textures import texture_access
 from dvfsmodel.emulator.memory.regions import ORIGIN, REGION_BITS
 from dvfsmodel.emulator.operations.atomics import counts_threads, updated
-from dvfsmodel.emulator.ptx.formats import DTYPES, FLOATS, decode, encode, literal, reinterpret, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, Register, elements
+from dvfsmodel.ptx.formats import DTYPES, FLOATS, decode, encode, literal, reinterpret, size
+from dvfsmodel.ptx.syntax import Instruction, Register, elements
 
 AccessBuilder = Callable[[Instruction, State, Bus], Step]
 

@@ -12,9 +12,9 @@ from dvfsmodel.emulator.execution.state import State
 from dvfsmodel.emulator.memory import coalescing
 from dvfsmodel.emulator.memory.coalescing import LINE_BYTES, Sectors
 from dvfsmodel.emulator.memory.regions import REGION_BITS, Region, offsets_in_region
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Instruction
 
 Kind = Literal["load", "uncached load", "texture", "constant", "store", "atomic", "increment"]
 

@@ -6,8 +6,8 @@ from dvfsmodel.emulator.analysis.program import is_copy
 from dvfsmodel.emulator.execution.bus import Bus, Kind
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, State, Step
-from dvfsmodel.emulator.ptx.syntax import Instruction, Register
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.syntax import Instruction, Register
 
 _LARGEST_BULK_BYTES = 1 << 18  # all of shared memory
 

@@ -9,8 +9,8 @@ from dvfsmodel.emulator.analysis.flow import Loop
 from dvfsmodel.emulator.analysis.induction import Counter, Induction
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, State
-from dvfsmodel.emulator.ptx.formats import DTYPES, Array, reinterpret
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import DTYPES, Array, reinterpret
 
 _BURSTS = 8, 4, 2, 1  # consecutive iterations; eight floats fill a sector, so their reuse shows
 # Where in its stretch each burst lies. Pairs balance, so a steady trend comes out exactly, and the odd

@@ -17,9 +17,9 @@ from dvfsmodel.emulator.execution.loops import LoopRun
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, Reader, State, Step
 from dvfsmodel.emulator.execution.steps import step_for
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Function, Instruction, Register, Symbol, registers
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Function, Instruction, Register, Symbol, registers
 
 # Efforts, in rough microseconds of one core.
 LOOP_ALLOWANCE = 60_000  # of an outermost loop

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from dvfsmodel.compiler.occupancy import ceil_div
-from dvfsmodel.emulator.ptx.formats import Array
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3
+from dvfsmodel.ptx.formats import Array
 
 _SPREADING = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1  # irrational steps scatter points evenly
 

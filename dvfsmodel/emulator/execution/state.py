@@ -9,8 +9,8 @@ from dvfsmodel.emulator.analysis.flow import BasicBlock
 from dvfsmodel.emulator.analysis.program import Program
 from dvfsmodel.emulator.execution.sampling import Mask, Sample
 from dvfsmodel.emulator.memory.layout import Layout
-from dvfsmodel.emulator.ptx.formats import DTYPES, Array, decode, literal, reinterpret
-from dvfsmodel.emulator.ptx.syntax import Address, Instruction, Operand, Register, Symbol
+from dvfsmodel.ptx.formats import DTYPES, Array, decode, literal, reinterpret
+from dvfsmodel.ptx.syntax import Address, Instruction, Operand, Register, Symbol
 
 _ZERO = np.zeros(1, np.uint64)
 _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")

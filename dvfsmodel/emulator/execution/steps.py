@@ -13,9 +13,9 @@ from dvfsmodel.emulator.operations.collectives import COLLECTIVES
 from dvfsmodel.emulator.operations.comparisons import COMPARISONS
 from dvfsmodel.emulator.operations.matrices import MATRICES
 from dvfsmodel.emulator.operations.operation import Operation
-from dvfsmodel.emulator.ptx.formats import Array, encode
-from dvfsmodel.emulator.ptx.syntax import Instruction, elements
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import Array, encode
+from dvfsmodel.ptx.syntax import Instruction, elements
 
 OPERATIONS = ARITHMETIC | BITS | COMPARISONS | COLLECTIVES | MATRICES
 # All threads advance together, so ordering, waiting and hints change no value.

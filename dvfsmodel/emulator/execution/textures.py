@@ -6,8 +6,8 @@ from dvfsmodel.emulator.execution.bus import Bus
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, State, Step
 from dvfsmodel.emulator.memory.regions import ORIGIN, REGION_BITS
-from dvfsmodel.emulator.ptx.formats import FLOATS, Array
-from dvfsmodel.emulator.ptx.syntax import Instruction, leaves
+from dvfsmodel.ptx.formats import FLOATS, Array
+from dvfsmodel.ptx.syntax import Instruction, leaves
 
 _TEXTURE_SIDE = 1 << 14  # texels; a texture's real size is not known
 

@@ -6,9 +6,9 @@ from dvfsmodel.emulator.execution.bus import Bus, Kind
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, State, Step
 from dvfsmodel.emulator.operations.matrices import QUARTER, ROW, run_length, shape, tile_positions, transposed
-from dvfsmodel.emulator.ptx.formats import Array, reinterpret, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, elements
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import Array, reinterpret, size
+from dvfsmodel.ptx.syntax import Instruction, elements
 
 
 def _by_warp(values: Array, state: State) -> Array:

@@ -16,8 +16,8 @@ from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.footprints import Stream
 from dvfsmodel.emulator.hardware.streams import CACHED, READS, WRITES, Streams
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.emulator.ptx.formats import Array
 from dvfsmodel.profiles.profile import SECTOR_BYTES
+from dvfsmodel.ptx.formats import Array
 
 # Real caches start to miss before they are full, so the result is averaged over these shares of their size.
 _L1_SHARES = np.array([0.6, 0.8, 1.0])

@@ -13,8 +13,8 @@ from dvfsmodel.emulator.hardware.latency import Path, Timeline
 from dvfsmodel.emulator.hardware.streams import CACHED, READS
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Instruction
 
 _Group = tuple[Loop | None, bool]
 

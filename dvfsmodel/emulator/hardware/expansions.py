@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from dvfsmodel.emulator.execution.tiles import fragment_pieces
 from dvfsmodel.emulator.operations.matrices import is_quad_product, product_types, shape
-from dvfsmodel.emulator.ptx.formats import FLOATS, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, Register, Symbol
+from dvfsmodel.ptx.formats import FLOATS, size
+from dvfsmodel.ptx.syntax import Instruction, Register, Symbol
 
 # Instructions by pipe, and beside them what they do: flops by thread, tensor work by warp.
 Mix = Mapping[str, float]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.emulator.analysis.program import Program
 from dvfsmodel.emulator.hardware.expansions import RECIPROCAL, Mix, added, expansion, in_steps
-from dvfsmodel.emulator.ptx.formats import FLOATS, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, Operand, Register, Symbol, registers
+from dvfsmodel.ptx.formats import FLOATS, size
+from dvfsmodel.ptx.syntax import Instruction, Operand, Register, Symbol, registers
 
 _LOGIC = "and", "or", "xor", "not"
 _QUICK_CONVERSIONS = ("f32", "s32"), ("f32", "u32"), ("f16", "f32")

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from dvfsmodel.emulator.ptx.formats import Array
 from dvfsmodel.profiles.profile import Dim3
+from dvfsmodel.ptx.formats import Array
 
 GAP_BINS_PER_OCTAVE = 4
 GAPS = 2.0 ** (np.arange(-24 * GAP_BINS_PER_OCTAVE, 1) / GAP_BINS_PER_OCTAVE)  # shares of a block's life

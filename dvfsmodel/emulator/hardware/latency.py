@@ -13,9 +13,9 @@ from dvfsmodel.emulator.analysis.flow import BasicBlock, Flow, Loop
 from dvfsmodel.emulator.analysis.program import is_copy, loaded_space, stored_space
 from dvfsmodel.emulator.hardware.expansions import Mix, added, is_swap_loop, issued
 from dvfsmodel.emulator.hardware.machine_code import MachineCode
-from dvfsmodel.emulator.ptx.formats import FLOATS, size
-from dvfsmodel.emulator.ptx.syntax import Instruction
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import FLOATS, size
+from dvfsmodel.ptx.syntax import Instruction
 
 # Cycles until a dependent instruction can issue, as microbenchmarks of Volta to Hopper find them.
 _CYCLES = {"fp32": 4, "integer": 4, "multiply": 4, "float_logic": 4, "fp16": 8, "fp64": 8}

@@ -9,7 +9,7 @@ from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable
 from dvfsmodel.emulator.hardware.expansions import Mix, added, issued, scaled
 from dvfsmodel.emulator.hardware.folding import Folding
 from dvfsmodel.emulator.operations.atomics import counts_threads
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.syntax import Instruction
 
 _UNROLLING = 4
 _LARGEST_UNROLLED = 60  # machine instructions

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from dvfsmodel.emulator.analysis.program import Program, loaded_space, stored_space
-from dvfsmodel.emulator.ptx.formats import size
-from dvfsmodel.emulator.ptx.syntax import Instruction, Operand, Register, Symbol, elements
+from dvfsmodel.ptx.formats import size
+from dvfsmodel.ptx.syntax import Instruction, Operand, Register, Symbol, elements
 
 _WIDEST_BYTES = 16
 

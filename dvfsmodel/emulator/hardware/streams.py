@@ -12,9 +12,9 @@ from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.execution.sampling import Sample
 from dvfsmodel.emulator.hardware.footprints import GAP_BINS_PER_OCTAVE, GAPS, Stream
 from dvfsmodel.emulator.memory.regions import REGION_BITS, Region
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
 from dvfsmodel.profiles.profile import SECTOR_BYTES
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Instruction
 
 CACHED: frozenset[Kind] = frozenset({"load", "texture"})
 READS: frozenset[Kind] = CACHED | {"uncached load", "atomic"}

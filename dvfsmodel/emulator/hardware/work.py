@@ -10,7 +10,7 @@ from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.expansions import added, is_swap_loop, issued, scaled
 from dvfsmodel.emulator.hardware.machine_code import MachineCode
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.syntax import Instruction
 
 _SPILL = Instruction("spill", (), [], None, 0)
 _WORD_OF_A_WARP = Tally(requests=1, bytes=128, sectors=4, lines=1, wavefronts=1, passes=0)

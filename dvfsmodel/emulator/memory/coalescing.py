@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.emulator.ptx.formats import Array
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.ptx.formats import Array
 
 LINE_BYTES = 128  # of an L1 tag, and of one pass over the 32 banks
 _INACTIVE = np.iinfo(np.int64).max

@@ -7,9 +7,9 @@ import numpy as np
 from dvfsmodel.compiler.launch import Argument, Buffer, Launch
 from dvfsmodel.compiler.occupancy import round_up
 from dvfsmodel.emulator.memory.regions import AddressSpace, Region
-from dvfsmodel.emulator.ptx.formats import literal
-from dvfsmodel.emulator.ptx.syntax import Address, Module, Operand, Symbol, Variable
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.formats import literal
+from dvfsmodel.ptx.syntax import Address, Module, Operand, Symbol, Variable
 
 
 class Layout:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dvfsmodel.compiler.launch import Buffer
 from dvfsmodel.compiler.seeded import seeded_values
-from dvfsmodel.emulator.ptx.formats import Array
+from dvfsmodel.ptx.formats import Array
 
 REGION_BITS = 48  # an address's higher bits number its region
 ORIGIN = 1 << REGION_BITS - 1  # pointers start mid-region, so that negative offsets stay inside

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.emulator.operations.operation import Builder, Operation, plain
-from dvfsmodel.emulator.ptx.formats import DTYPES, FLOATS, Array, size
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.formats import DTYPES, FLOATS, Array, size
+from dvfsmodel.ptx.syntax import Instruction
 
 
 def high_product(a: Array, b: Array) -> Array:

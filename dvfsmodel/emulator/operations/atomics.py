@@ -4,8 +4,8 @@ import numpy as np
 
 from dvfsmodel.emulator.operations.collectives import REDUCTIONS
 from dvfsmodel.emulator.operations.operation import chosen
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Instruction
 
 
 def counts_threads(instruction: Instruction) -> bool:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dvfsmodel.emulator.operations.operation import Builder, Operation, plain
-from dvfsmodel.emulator.ptx.formats import Array, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, elements
+from dvfsmodel.ptx.formats import Array, size
+from dvfsmodel.ptx.syntax import Instruction, elements
 
 
 def _move(instruction: Instruction) -> Operation:

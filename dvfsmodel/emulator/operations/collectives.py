@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.emulator.operations.operation import Builder, Operation, chosen
-from dvfsmodel.emulator.ptx.formats import Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import Array
+from dvfsmodel.ptx.syntax import Instruction
 
 LANES = np.arange(WARP_THREADS)
 REDUCTIONS: dict[str, Callable[..., Any]] = {

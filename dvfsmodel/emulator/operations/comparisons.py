@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.emulator.operations.operation import Builder, Operation, chosen
-from dvfsmodel.emulator.ptx.formats import DTYPES, FLOATS, Array
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.formats import DTYPES, FLOATS, Array
+from dvfsmodel.ptx.syntax import Instruction
 
 _RELATIONS: dict[str, Callable[..., Any]] = {
     "eq": np.equal,

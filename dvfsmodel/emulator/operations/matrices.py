@@ -10,8 +10,8 @@ import numpy as np
 
 from dvfsmodel.emulator.operations.collectives import LANES
 from dvfsmodel.emulator.operations.operation import Builder, Operation
-from dvfsmodel.emulator.ptx.formats import Array, decode, encode, size
-from dvfsmodel.emulator.ptx.syntax import Instruction, elements
+from dvfsmodel.ptx.formats import Array, decode, encode, size
+from dvfsmodel.ptx.syntax import Instruction, elements
 
 ROW, QUARTER = np.divmod(LANES, 4)
 

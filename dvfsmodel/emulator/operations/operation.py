@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from dvfsmodel.emulator.ptx.syntax import Instruction
+from dvfsmodel.ptx.syntax import Instruction
 
 
 class Operation(NamedTuple):

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from dvfsmodel.answers.requests import is_code, launch_requests
-from dvfsmodel.answers.target import default_gpu
+from dvfsmodel.catalogue.entries import catalogue
 from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler.launch import LaunchRequest
+from dvfsmodel.compiler.requests import is_code, launch_requests
 from dvfsmodel.device.local import has_cupy, local_gpus
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
@@ -71,6 +71,16 @@ def profile(
     return profiles
 
 
+def default_gpu(mem_mhz: Sequence[float] = ()) -> Gpu:
+    """The first card that has these memory clocks: the local one, then the catalogue's from the V100 on."""
+    cards = [local.gpu for local in local_gpus()[:1]] + catalogue()
+
+    def clocks_lacking(gpu: Gpu) -> int:
+        return len(set(mem_mhz) - {*gpu.mem_clocks_mhz, *gpu.deferred_mem_clocks_mhz})
+
+    return min(cards, key=clocks_lacking)
+
+
 def as_sources(inputs: "Input | Sequence[Input]") -> "list[Path | DataFrame]":
     """One input or several, as a list of existing paths and DataFrames."""
     if isinstance(inputs, list | tuple):
@@ -87,7 +97,7 @@ def as_sources(inputs: "Input | Sequence[Input]") -> "list[Path | DataFrame]":
 def _named(profiles: list[Profile], kernel: str | None) -> list[Profile]:
     if kernel is None or not profiles:
         return profiles
-    from dvfsmodel.compiler.names import is_called
+    from dvfsmodel.profiles.names import is_called
 
     if chosen := [each for each in profiles if is_called(each.kernel, kernel)]:
         return chosen

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from dvfsmodel.emulator.ptx.formats import DTYPES, size
-from dvfsmodel.emulator.ptx.operands import parse_operands
-from dvfsmodel.emulator.ptx.syntax import (
+from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.formats import DTYPES, size
+from dvfsmodel.ptx.operands import parse_operands
+from dvfsmodel.ptx.syntax import (
     SPACES,
     Address,
     Function,
@@ -21,7 +22,6 @@ from dvfsmodel.emulator.ptx.syntax import (
     Variable,
     symbols,
 )
-from dvfsmodel.errors import DvfsError
 
 _NOISE = re.compile(
     r'"[^"\n]*"|//[^\n]*|/\*.*?(?:\*/|\Z)|\.(?:version|target|address_size|file|loc)\b[^\n]*', re.DOTALL

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from dvfsmodel.emulator.ptx.formats import DTYPES
+from dvfsmodel.ptx.formats import DTYPES
 
 
 class Register(NamedTuple):

@@ -4,7 +4,7 @@ import re
 import struct
 from collections.abc import Callable
 
-from dvfsmodel.emulator.ptx.syntax import Address, Operand, Register, Symbol
+from dvfsmodel.ptx.syntax import Address, Operand, Register, Symbol
 
 _TOKEN = re.compile(r"\d+\.\d*(?:[eE][-+]?\d+)?|[\w$%.]+|\S")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}

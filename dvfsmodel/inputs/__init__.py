@@ -1,0 +1,1 @@
+"""Whatever the user has, from source files to running programs, turned into profiles."""
