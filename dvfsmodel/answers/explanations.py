@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from dvfsmodel.catalogue.lookup import find_gpu
+from dvfsmodel.compiler.requests import is_code
+from dvfsmodel.drafts import check_replaceable, output_file
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.limits import Limit, explain
 from dvfsmodel.profiles.profile import Profile
@@ -28,7 +30,17 @@ def profile_records(profiles: Sequence[Profile]) -> Iterator[dict[str, Any]]:
     return (to_record(row) | vars(limit) for row, limit in zip(rows, limits_of(rows), strict=True))
 
 
-def save_profiles(profiles: Sequence[Profile], path: Path, inputs: Sequence[Path]) -> None:
-    if path.exists() and any(map(path.samefile, inputs)):
+def check_table_path(path: Path, inputs: Sequence[Path], force: bool) -> None:
+    """Before the work. No flag lets a table take the place of what it is made from, or of code."""
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise DvfsError(f"{path} is one of the inputs. Choose another file with -o.")
-    write_table(profiles, path)
+    if path.exists() and is_code(path) and not path.is_dir():
+        raise DvfsError(f"{path} is a source file, and -o names the table to write. Choose another name.")
+    check_replaceable(path, "profile", force)
+
+
+def save_profiles(profiles: Sequence[Profile], path: Path, force: bool = False) -> None:
+    """Only counts from source can be made again: a measurement's file may be gone by the next run."""
+    repeatable = all(profile.emulation and profile.time_ms is None for profile in profiles)
+    with output_file(path, "profile", force, repeatable=repeatable) as draft:
+        write_table(profiles, draft)

@@ -35,19 +35,22 @@ def profile(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write a measurements table.")
     ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a file that cannot be made again.")] = False,
     form: FormatOption = Format.table,
 ) -> None:
     """What is known of each kernel: its counts, and what limits it.
 
     Example: dvfsmodel profile examples/matmul.cu --gpu v100 --arg n=1024
     """
-    from dvfsmodel.answers.explanations import profile_records, save_profiles
+    from dvfsmodel.answers.explanations import check_table_path, profile_records, save_profiles
     from dvfsmodel.inputs.gather import profile as read
 
+    if output:
+        check_table_path(output, inputs["inputs"], force)
     profiles = read(gpu=gpu, **inputs)
     print_notes(profiles)
     if output:
-        save_profiles(profiles, output, inputs["inputs"])
+        save_profiles(profiles, output, force)
         note(f"Wrote {output}.")
     if form is not Format.table:
         print_records(profile_records(profiles), form)

@@ -1,11 +1,26 @@
 """What only the interpreter can tell about a launch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LineWaste:
+    """What one line of the source spends beyond the least that its work needs, over the whole launch."""
+
+    place: str  # "transpose.cu:7", or "PTX line 40" where the source is not known
+    kind: str  # "load", "store", "shared", "atomic", "local" or "branch"
+    spent: float  # sectors, shared-memory wavefronts, atomic passes, or a branch's warp instructions
+    needed: float  # the least, in the same unit
+    requests: float = 0.0  # warp instructions that access memory
+    lines: float = 0.0  # 128-byte lines that those look up
+    wavefronts: float = 0.0  # their passes over the banks of L1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Emulation:
-    """Every field is a float with a default, and a column of the measurements table under its own name.
+    """Every field but the last is a float, and a column of the measurements table under its own name.
 
     Counts are for the whole launch, and instructions are counted once a warp.
     """
@@ -13,6 +28,7 @@ class Emulation:
     footprint_bytes: float = 0.0  # distinct global and local memory that is read or written
     written_bytes: float = 0.0  # the part of it that is written
     data_dependence: float = 0.0  # 0 to 1: how much of the work hangs on buffer contents that were guessed
+    count_log_error: float = 0.0  # what else could not be counted, as half a 90% interval of log time
 
     # A launch that follows the same launch. The Profile's DRAM bytes are those of a cold one.
     warm_dram_read_bytes: float = 0.0
@@ -51,6 +67,15 @@ class Emulation:
     path_dram_trips: float = 0.0  # in a warm launch
     path_cold_dram_trips: float = 0.0  # in a cold one; the extra ones come out of `path_l2_trips`
     path_barriers: float = 0.0
+    path_wait_ms: float = 0.0  # a block's longest warp asleep or watching the timer, whatever the clocks
 
     warp_imbalance: float = 1.0  # a block's longest warp over its mean warp, by path length
     block_imbalance: float = 1.0  # the longest block over the mean block
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`."""
+        return cls(**stored)
+
+
+EMULATION_COLUMNS = tuple(each.name for each in fields(Emulation) if each.type is float)
