@@ -46,7 +46,8 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
         wrong = (mhz < PLAUSIBLE_MHZ[0]) | (mhz > PLAUSIBLE_MHZ[1])
         refuse_any(wrong, name, "No GPU runs at that many MHz: write the clock in MHz, as in 1380.")
         if (unknown := np.isnan(mhz)).any():
-            refuse_any(unknown & shared_with_namesake(~unknown), name, "Its other rows have it: fill it in.")
+            lacking = unknown & np.isnan(counters["power_limit_w"]) & shared_with_namesake(~unknown)
+            refuse_any(lacking, name, "Its other rows have it: fill it in.")
     refuse_any(counters["power_w"] <= 0, "power_w", "Correct it, or leave the cell empty.")
     launches = counters["launches"]
     refuse_any((launches < 1) | (launches % 1 > 0), "launches", "Write a whole number, at least 1.")

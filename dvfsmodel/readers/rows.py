@@ -63,6 +63,10 @@ def clock_pair(row: Row) -> tuple[float | None, float | None]:
     return row.get("core_mhz"), row.get("mem_mhz")
 
 
+def setting(row: Row) -> tuple[float | None, float | None, float | None]:
+    return row.get("core_mhz"), row.get("mem_mhz"), row.get("power_limit_w")
+
+
 def is_estimate(row: Row) -> bool:
     """Whether it is counts from the source, of a launch that never ran."""
     return "emulation" in row and "time_ms" not in row
@@ -94,10 +98,15 @@ def to_profile(row: Row, others: Sequence[Row] = ()) -> Profile:
     known = dict(row)
     for name in row.keys() - _FIELDS:
         del known[name]
+    known["file"] = row.get("source_file")
+    if "file" in row:
+        known["origin"] = place(row)
     return Profile(**known, other_clocks=tuple(map(to_profile, others)))
 
 
 def to_row(profile: Profile) -> Row:
-    return {
+    row = {
         name: value for name in _FIELDS - {"other_clocks"} if (value := getattr(profile, name)) is not None
     }
+    row["source_file"] = row.pop("file", None)
+    return row

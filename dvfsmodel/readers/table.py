@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Dim3
 from dvfsmodel.readers.checks import checked_rows
-from dvfsmodel.readers.rows import Row, dim3
+from dvfsmodel.readers.rows import Counters, Row, dim3
 from dvfsmodel.readers.sheet import Sheet, Source
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import EMULATION_COLUMNS, NOTE_SEPARATOR
@@ -26,9 +26,9 @@ _SPELLINGS = {
     "power_w": re.compile(r"power(?:_?(m?w))?"),
 }
 _USUAL_UNITS = {"core_mhz": "mhz", "mem_mhz": "mhz", "time_ms": None, "power_w": "w"}
-_TEXT = ("gpu", "throttle_reasons", "cache")
-_OTHER = ("grid", "block", "synthetic", "notes", "variant", "launch_id")
-_NUMERIC = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches")
+_TEXT = ("gpu", "throttle_reasons", "cache", "launch_from")
+_OTHER = ("grid", "block", "synthetic", "notes", "variant", "launch_id", "file", "core_is_cap")
+_NUMERIC = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "running_core_mhz")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 _NO_TEXT = ("n/a", "na", "nan", "null", "none", "-")
 
@@ -36,7 +36,12 @@ _NO_TEXT = ("n/a", "na", "nan", "null", "none", "-")
 def missing_columns(header: list[str]) -> list[str]:
     """Of the four that every measurements table has."""
     spelt = _spelt_columns(header)
-    return [name for name in REQUIRED if name not in spelt]
+    # A table of power limits, or of counts at the card's default clocks, needs no clocks.
+    clocks_optional = "power_limit_w" in header or (
+        "gpu" in header and not {"core_mhz", "mem_mhz"} & set(spelt)
+    )
+    needed = ("kernel", "time_ms") if clocks_optional else REQUIRED
+    return [name for name in needed if name not in spelt]
 
 
 def read_table(source: Source) -> list[Row]:
@@ -44,17 +49,20 @@ def read_table(source: Source) -> list[Row]:
     columns = {name: (name, "") for name in _NUMERIC if name not in _SPELLINGS} | spelt
     sheet = Sheet.read(source, [*(column for column, _ in columns.values()), *_TEXT, *_OTHER])
     kernel_column, _ = columns.pop("kernel")
-    sheet = _without_total(sheet, kernel_column, columns["core_mhz"][0])
+    sheet = _without_total(sheet, kernel_column, columns.get("core_mhz", ("", ""))[0])
     kernels = list(map(unprotected, sheet.cells[kernel_column]))
     read = sheet.numbers(
         {column: unit or _USUAL_UNITS.get(name, "") for name, (column, unit) in columns.items()}
     )
     numbers = {name: read[column] for name, (column, _) in columns.items() if column in read}
     emulated = {name: numbers.pop(name) for name in EMULATION_COLUMNS if name in numbers}
+    core_is_cap = _settle_core(sheet, numbers)
     return checked_rows(
         sheet,
         numbers,
         kernel=kernels,
+        core_is_cap=core_is_cap,
+        source_file=_texts(sheet, "file"),
         **{name: _texts(sheet, name) for name in _TEXT if name in sheet.cells},
         **{name: _shapes(sheet, name) for name in ("grid", "block") if name in sheet.cells},
         variant=_texts(sheet, "variant" if "variant" in sheet.cells else "launch_id"),
@@ -62,6 +70,19 @@ def read_table(source: Source) -> list[Row]:
         emulation=_emulations(emulated, len(kernels)),
         notes=[text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")],
     )
+
+
+def _settle_core(sheet: Sheet, numbers: dict[str, Floats]) -> list[bool]:
+    """Make `core_mhz` the clock that was seen, where one was. Gives the rows where it is only the most."""
+    columns = Counters(numbers, len(sheet.lines))
+    core_mhz, running_mhz = columns["core_mhz"], numbers.pop("running_core_mhz", columns.unknown)
+    seen = np.isfinite(running_mhz)
+    asked_mhz = np.where(seen & (core_mhz != running_mhz), core_mhz, np.nan)
+    numbers["requested_core_mhz"] = first_known(columns["requested_core_mhz"], asked_mhz)
+    numbers["core_mhz"] = first_known(running_mhz, core_mhz)
+    limited = np.isfinite(columns["power_limit_w"] + core_mhz) & np.isnan(columns["requested_core_mhz"])
+    stated = np.array(list(map(bool, _texts(sheet, "core_is_cap"))))
+    return list((np.where(stated, _truths(sheet, "core_is_cap"), limited) & ~seen).tolist())
 
 
 def _spelt_columns(header: list[str]) -> dict[str, tuple[str, str]]:
@@ -78,7 +99,7 @@ def _without_total(sheet: Sheet, kernel_column: str, core_column: str) -> Sheet:
     """A spreadsheet's last row of sums has no clock or a sum of clocks, unlike a kernel called `sum`."""
     if len(sheet.lines) < 3 or not _TOTAL.fullmatch(sheet.cells[kernel_column][-1].strip()):
         return sheet
-    *others, last = sheet.numbers({core_column: ""})[core_column]
+    *others, last = Counters(sheet.numbers({core_column: ""}), len(sheet.lines))[core_column]
     is_kernel = np.isnan(others).all() or last < np.nansum(others) * 0.999
     return sheet if is_kernel else sheet.where([True] * len(others))
 

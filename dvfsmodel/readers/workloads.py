@@ -13,14 +13,14 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.card import complete
 from dvfsmodel.readers.merge import SAME_TIME, SAME_WORK, combined, split_by_size
-from dvfsmodel.readers.rows import Row, clock_pair, grouped, is_estimate, place, to_profile
+from dvfsmodel.readers.rows import Row, clock_pair, grouped, is_estimate, place, setting, to_profile
 
 log = logging.getLogger(__name__)
 
 REPEAT_RATIO = 1.5  # two timings further apart than this are not of the same work
 USUAL_SHARE = 0.8  # counts averaged over all launches of a kernel stand for a launch this common
 _TIMING = {"time_ms", "time_ci_ms", "power_w", "throttle_reasons", "requested_core_mhz", "requested_mem_mhz"}
-_NO_CLOCKS = (None, None)
+_NO_CLOCKS = (None, None, None)
 _IDENTITY: tuple[Callable[[Row], Hashable], ...] = (
     lambda row: row.get("compute_capability"),
     lambda row: (row["grid"], row.get("block")) if "grid" in row else None,
@@ -98,7 +98,7 @@ def _split(rows: list[Row], label: Callable[[Row], Hashable]) -> list[list[Row]]
 
 def _by_clocks(rows: list[Row]) -> list[list[Row]]:
     """One row a clock pair. At a single pair, times that disagree are taken for different workloads."""
-    pairs = grouped(rows, clock_pair)
+    pairs = grouped(rows, setting)
     if _NO_CLOCKS in pairs and len(pairs) > 1:
         unclocked = pairs.pop(_NO_CLOCKS)
         host = max(pairs.values(), key=lambda repeats: _rank(repeats[0], None))
@@ -150,8 +150,9 @@ def _without_throttled_timing(row: Row) -> Row:
     return {name: row[name] for name in row.keys() - _TIMING} if "throttle_reasons" in row else row
 
 
-def _rank(row: Row, gpu: Gpu | None) -> tuple[bool, int, bool, float, float]:
+def _rank(row: Row, gpu: Gpu | None) -> tuple[bool, int, float, bool, float, float]:
     """The first row of a workload is the one that knows most, then the default pair, then the fastest."""
     known = sum(type(value) is float for value in row.values())
     at_default = gpu is not None and clock_pair(row) == gpu.default_clocks
-    return "time_ms" in row, known, at_default, row.get("core_mhz", 0), row.get("mem_mhz", 0)
+    limit_w = row.get("power_limit_w", np.inf)
+    return "time_ms" in row, known, limit_w, at_default, row.get("core_mhz", 0), row.get("mem_mhz", 0)

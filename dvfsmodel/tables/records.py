@@ -14,7 +14,7 @@ _NOT_FLAT = ("emulation", "timeline", "timeline_index", "origin", "notes", "othe
 _PROFILE_COLUMNS = _LEADING + tuple(
     field.name for field in fields(Profile) if field.name not in (*_LEADING, *_NOT_FLAT)
 )
-_UNKNOWN: dict[str, Any] = dict.fromkeys((*_PROFILE_COLUMNS, *EMULATION_COLUMNS))
+_UNKNOWN: dict[str, Any] = dict.fromkeys((*_PROFILE_COLUMNS, "running_core_mhz", *EMULATION_COLUMNS))
 
 
 def to_record(profile: Profile) -> dict[str, Any]:
@@ -24,6 +24,10 @@ def to_record(profile: Profile) -> dict[str, Any]:
         for name in names if part else ():
             if (value := getattr(part, name)) is not None:
                 record[name] = _flat(value)
+    if profile.power_limit_w and not profile.core_is_cap:
+        # Under a limit, a table's `core_mhz` is the most that the card may run at.
+        record["running_core_mhz"] = record["core_mhz"]
+        record["core_mhz"] = record["requested_core_mhz"] or record["core_mhz"]
     record["notes"] = NOTE_SEPARATOR.join(profile.notes) or None
     return record
 

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from dvfsmodel.drafts import draft_of
+from dvfsmodel.drafts import output_file
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.tables.csv_text import write_csv
 from dvfsmodel.tables.records import to_record
@@ -32,13 +31,12 @@ def table_records(profiles: Sequence[Profile]) -> list[dict[str, Any]]:
     return records
 
 
-def write_table(profiles: Sequence[Profile], path: Path) -> None:
-    """The file is replaced whole or not at all."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    in_place = target.exists() and not target.is_file()  # a pipe or a device cannot be replaced
+def write_table(
+    profiles: Sequence[Profile], path: Path, force: bool = False, *, repeatable: bool = True
+) -> None:
+    """Without `force`, it replaces only a `repeatable` table that it wrote itself, whole or not at all."""
     with (
-        nullcontext(path) if in_place else draft_of(target) as written,
-        written.open("w", encoding="utf-8", newline="") as stream,
+        output_file(path, "profile", force, repeatable=repeatable) as draft,
+        draft.open("w", encoding="utf-8", newline="") as stream,
     ):
         write_csv(table_records(profiles), stream)

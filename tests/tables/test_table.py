@@ -45,11 +45,19 @@ def round_trip(profiles, folder):
 
 def test_every_field_reads_back(tmp_path):
     numbers = {name: 0.1 + index / 997 for index, name in enumerate(NUMERIC_FIELDS)} | AT
-    slower = Profile(kernel="k", time_ms=2.0, grid=(2, 3, 4), **AT | {"core_mhz": 945.0})
+    numbers |= {
+        "power_w": 140.0,
+        "power_limit_w": 150.0,
+        "requested_core_mhz": 1530.0,
+        "requested_mem_mhz": 877.0,
+    }
+    slower = Profile(kernel="k", time_ms=2.0, core_is_cap=True, grid=(2, 3, 4), **AT | {"core_mhz": 945.0})
     profile = Profile(
         kernel="k",
         launches=7,
         synthetic=True,
+        file="kernels/k.cu",
+        launch_from="main",
         grid=(2, 3, 4),
         throttle_reasons="power cap",
         emulation=Emulation(footprint_bytes=1e9),
@@ -107,5 +115,5 @@ def test_a_failed_write_leaves_the_old_table(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text("old")
     with pytest.raises(UnicodeEncodeError):
-        write_table([Profile(kernel="\ud800")], path)
+        write_table([Profile(kernel="\ud800")], path, force=True)
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
