@@ -27,8 +27,8 @@ class PowerCurve(NamedTuple):
     knee_mhz: Values  # the voltage is at its lowest up to here
     rise_per_mhz: Values
     rise_per_mhz2: Values
-    limit_w: Values  # the card slows itself rather than draw more
-    ceiling_mhz: Values  # the core clock at which this kernel meets that limit
+    limit_w: Values  # the most that it draws on average: near `set_limit_w`, but not always under it
+    ceiling_mhz: Values  # the core clock that the card holds it to
     timed_mhz: Values  # the highest core clock that it was timed at
     anchor_core_mhz: Values
     anchor_mem_mhz: Values
@@ -36,6 +36,12 @@ class PowerCurve(NamedTuple):
     core_error: Values  # that of the change over one unit of log clock
     mem_error: Values
     error_exponent: Values  # of the distance: 1 where errors are of slope, less where they are noise
+    set_limit_w: Values = NO_LIMIT  # what `nvidia-smi -pl` set
+    peak_ratio: Values = 1.0  # above idle, the power of its busy stretches over its mean power
+
+    def running_mhz(self, core_mhz: Values, mem_mhz: Values) -> Values:
+        """The clock that the card holds. One ceiling serves all memory clocks, so time never rises."""
+        return at_most(core_mhz, self.ceiling_mhz)
 
     def voltage_squared(self, core_mhz: Values) -> Values:
         """Relative to the lowest voltage."""
@@ -45,9 +51,17 @@ class PowerCurve(NamedTuple):
 
     def power_w(self, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """While launches of this length follow one another."""
+        return at_most(self.unhindered_w(core_mhz, mem_mhz, time_ms), self.limit_w)
+
+    def unhindered_w(self, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         core_w = self.leak_w + self.core_w_per_mhz * core_mhz + self.core_mj / time_ms
         other_w = self.board_w + self.mem_w_per_mhz * mem_mhz + self.mem_mj / time_ms
-        return at_most(self.voltage_squared(core_mhz) * core_w + other_w, self.limit_w)
+        return self.voltage_squared(core_mhz) * core_w + other_w
+
+    def peak_w(self, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
+        """What the card compares with its limit: a job with quiet phases slows before its mean is there."""
+        idle_w = self.idle_w(core_mhz, mem_mhz)
+        return idle_w + self.peak_ratio * (self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w)
 
     def idle_w(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """With the clocks set and no kernel running."""

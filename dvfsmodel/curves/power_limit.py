@@ -1,5 +1,7 @@
 """Time and power together: where a kernel meets the card's power limit, and what a measurement changes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dvfsmodel.curves.clocks import Values
@@ -8,6 +10,48 @@ from dvfsmodel.curves.time_curve import TimeCurve
 
 CLOCK_STEPS = np.linspace(0, 1, 16)
 FURTHEST_CLOCK = 1.25  # of the card's top one: what-ifs may go past it
+
+SEARCH_STEPS = np.linspace(0, 1, 9)
+
+
+def under_limit(
+    time: TimeCurve, power: PowerCurve, limit_w: Values, lowest_mhz: Values, top_mhz: Values
+) -> PowerCurve:
+    """The curve when `limit_w` is set, in place of its present limit.
+
+    A card that cannot get under its limit stays at its lowest clock, and draws more than the limit.
+    """
+    mem_mhz = power.anchor_mem_mhz
+    ceiling = held_mhz(
+        lambda core_mhz: power.peak_w(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz)),
+        limit_w + 0 * power.core_mj,
+        lowest_mhz,
+        top_mhz,
+    )
+    reached_mhz = np.minimum(ceiling, FURTHEST_CLOCK * top_mhz)
+    held_w = power.unhindered_w(reached_mhz, mem_mhz, time.time_ms(reached_mhz, mem_mhz))
+    held_w = np.where(ceiling < NO_LIMIT, held_w, limit_w)
+    if np.ndim(ceiling) == 0:
+        held_w, ceiling, limit_w = float(held_w), float(ceiling), float(limit_w)
+    return power._replace(limit_w=held_w, ceiling_mhz=ceiling, set_limit_w=limit_w)
+
+
+def held_mhz(
+    power_w: Callable[[Values], Values], limit_w: Values, lowest_mhz: Values, top_mhz: Values
+) -> Values:
+    """The core clock at which `power_w`, which rises with it, reaches the limit; else NO_LIMIT.
+
+    `power_w` is given clocks of the shape of `limit_w`, with one more axis in front.
+    """
+    furthest_mhz = FURTHEST_CLOCK * top_mhz
+    start_mhz, span_mhz = lowest_mhz + 0.0 * limit_w, furthest_mhz - lowest_mhz + 0.0 * limit_w
+    for _ in range(3):  # each round searches the step of the last one in which the limit lay
+        drawn_w = power_w(start_mhz + np.multiply.outer(SEARCH_STEPS, span_mhz))
+        under = ((limit_w - drawn_w[:-1]) / np.maximum(drawn_w[1:] - drawn_w[:-1], 1e-9)).clip(0, 1)
+        steps, span_mhz = under.sum(axis=0), span_mhz / len(under)
+        found_mhz = start_mhz + span_mhz * steps
+        start_mhz = start_mhz + span_mhz * np.minimum(np.floor(steps), len(under) - 1)
+    return np.where(drawn_w[-1] < limit_w * (found_mhz > 0.999 * furthest_mhz), NO_LIMIT, found_mhz)
 
 
 def ceiling_mhz(time: TimeCurve, power: PowerCurve, top_mhz: float) -> Values:

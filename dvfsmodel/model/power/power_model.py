@@ -61,6 +61,7 @@ class PowerModel:
         core_error, mem_error = self._response_errors(time, at)
         curves = anchored(curves, at)._replace(
             limit_w=np.maximum(self.limit_w, at.power_w),
+            set_limit_w=np.maximum(self.limit_w, at.power_w),
             anchor_error=anchor_error,
             core_error=core_error,
             mem_error=mem_error,
