@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.readers.files import File
 from dvfsmodel.readers.rows import Row
 
 log = logging.getLogger(__name__)
@@ -20,12 +21,14 @@ _POWERS = ("ps_power", "pmt_power", "nvml_power")  # the most exact first
 SAME_CLOCK = 0.01  # an observed mean this near the request is the requested clock
 
 
-def is_kernel_tuner_cache(head: str) -> bool:
+def is_kernel_tuner_cache(file: File) -> bool:
+    head = file.head.decode("utf-8-sig", "replace")
     return head.lstrip().startswith("{") and ('"tune_params_keys"' in head or '"cache": {' in head)
 
 
-def read_kernel_tuner(file: str, text: str) -> list[Row]:
-    cache = _parsed(file, text)
+def read_kernel_tuner(opened: File) -> list[Row]:
+    file = opened.name
+    cache = _parsed(file, opened.stream.read().decode("utf-8-sig", "replace"))
     try:
         entries = list(cache["cache"].values())
         timed = [entry for entry in entries if _positive(entry.get("time"))]

@@ -1,6 +1,7 @@
 """Nsight Compute's CSV. The raw page has a column for each metric; the other pages have a line."""
 
 import io
+from collections.abc import Iterable
 from functools import cache
 
 from dvfsmodel.catalogue.lookup import find_gpu
@@ -20,17 +21,24 @@ def is_ncu_csv(header: list[str]) -> bool:
 
 def read_ncu_csv(text: str) -> list[Profile]:
     """A Profile for each launch in what `ncu --csv` printed, in order."""
-    lines = enumerate(io.StringIO(text), 1)
+    rows = launches_in("Nsight Compute's output", io.StringIO(text))
+    settle_card(rows)
+    card = cache(find_gpu)
+    for row in rows:
+        complete(row, card(row.get("gpu", "")))
+    return [to_profile(row) for row in rows]
+
+
+def launches_in(name: str, printed: Iterable[str]) -> list[Row]:
+    """From the output of an `ncu --csv` that we ran ourselves."""
+    lines, error = enumerate(printed, 1), "Look for its warnings."
     for number, line in lines:
-        source = Source("Nsight Compute's output", number, line, lines)
+        source = Source(name, number, line, lines)
         if is_ncu_csv(source.header):
-            rows = read_ncu(source)
-            settle_card(rows)
-            card = cache(find_gpu)
-            for row in rows:
-                complete(row, card(row.get("gpu", "")))
-            return [to_profile(row) for row in rows]
-    raise DvfsError("Nsight Compute printed no table of launches. Look for its warnings.")
+            return read_ncu(source)
+        if line.startswith("==ERROR=="):
+            error = f"It says: {line.strip()}"
+    raise DvfsError(f"Nsight Compute printed no table of launches. {error}")
 
 
 def read_ncu(source: Source) -> list[Row]:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats, first_known
-from dvfsmodel.profiles.emulation import Emulation
+from dvfsmodel.profiles.emulation import EMULATION_COLUMNS, Emulation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Dim3
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.rows import Counters, Row, dim3
 from dvfsmodel.readers.sheet import Sheet, Source
 from dvfsmodel.tables.csv_text import unprotected
-from dvfsmodel.tables.records import EMULATION_COLUMNS, NOTE_SEPARATOR
+from dvfsmodel.tables.records import NOTE_SEPARATOR
 
 REQUIRED = ("kernel", "core_mhz", "mem_mhz", "time_ms")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -31,6 +31,10 @@ _OTHER = ("grid", "block", "synthetic", "notes", "variant", "launch_id", "file",
 _NUMERIC = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "running_core_mhz")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 _NO_TEXT = ("n/a", "na", "nan", "null", "none", "-")
+
+
+def is_table(header: list[str]) -> bool:
+    return not missing_columns(header)
 
 
 def missing_columns(header: list[str]) -> list[str]:

@@ -4,11 +4,10 @@ import math
 from dataclasses import fields
 from typing import Any
 
-from dvfsmodel.profiles.emulation import Emulation
+from dvfsmodel.profiles.emulation import EMULATION_COLUMNS
 from dvfsmodel.profiles.profile import Profile
 
 NOTE_SEPARATOR = " | "
-EMULATION_COLUMNS = tuple(field.name for field in fields(Emulation))
 _LEADING = ("kernel", "gpu", "core_mhz", "mem_mhz", "time_ms", "power_w")
 _NOT_FLAT = ("emulation", "timeline", "timeline_index", "origin", "notes", "other_clocks")
 _PROFILE_COLUMNS = _LEADING + tuple(

@@ -6,7 +6,8 @@ import pytest
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.readers import sheet
-from dvfsmodel.readers.read import MOST_FILE_BYTES, read_profiles
+from dvfsmodel.readers.files import MOST_FILE_BYTES
+from dvfsmodel.readers.read import read_profiles
 
 TABLE = "kernel,core_mhz,mem_mhz,time_ms\nk,1380,877,1.5\n"
 
@@ -16,7 +17,7 @@ TABLE = "kernel,core_mhz,mem_mhz,time_ms\nk,1380,877,1.5\n"
     [
         (b"", "is empty"),
         (b"\x89PNG\0\0\0", "binary file"),
-        (gzip.compress(TABLE.encode()), "compressed"),
+        (gzip.compress(TABLE.encode())[:-12], "cut off or damaged"),
         (TABLE.encode("utf-16"), "Save it as UTF-8"),
         (TABLE.replace("k,", "é,").encode("latin-1"), "line 2.*not UTF-8"),
         (b"one,two\n1,2\n", "no format that dvfsmodel reads"),
