@@ -8,8 +8,15 @@ from dvfsmodel.folders import shipped
 
 def family(kernel: str) -> str:
     """The family in data/families.csv, or the workload's own name. `name/input` belongs with `name`."""
-    workload = kernel.partition("/")[0].casefold()
-    return _families().get(workload, workload)
+    return _family_of(kernel.partition("/")[0].casefold())
+
+
+@cache
+def _family_of(workload: str) -> str:
+    for pattern, name in _families().items():
+        if workload.startswith(pattern[:-1]) if pattern.endswith("*") else workload == pattern:
+            return name
+    return workload
 
 
 @cache

@@ -53,7 +53,7 @@ def data_folder() -> Path:
 def public_files(name: str) -> list[Path]:
     """A set's data files, which must be on this machine already."""
     folder = data_folder() / name
-    if name == _TRANSCRIBED and folder.is_dir():
+    if name in (_TRANSCRIBED, "tidy") and folder.is_dir():
         return sorted(folder.glob("*.csv"))
     paths = [folder / file for file in data_set(name).files if file != "LICENSE"]
     if not all(path.is_file() for path in paths):

@@ -1,14 +1,18 @@
 """GBDT and SVR: fitted by XGBoost and scikit-learn, stored without pickle, evaluated by NumPy alone."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from dvfsmodel.model.calibration import Families, trust
+from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.profiles.columns import Floats
+
+Node = Any  # a leaf's value, or [feature, threshold, whether unknown goes left, left node, right node]
 
 BATCH_ROWS = 1024  # keeps the table of rows by trees, or by support vectors, in the processor's cache
 _UNKNOWN = np.finfo(np.float32).max  # where NaN sorts
@@ -19,6 +23,9 @@ SVR_DEFAULTS = {"C": 1.0, "epsilon": 0.02}
 class Learner(Protocol):
     def predict(self, features: Floats) -> Floats:
         """One value for each row of `features`, in which NaN is unknown."""
+
+    def scaled(self, factor: float) -> "Learner":
+        """The learner whose predictions are this one's times `factor`."""
 
     def to_dict(self) -> dict[str, Any]: ...
 
@@ -39,9 +46,31 @@ def fit_learner(
     return SupportVectors.fit(features, targets, weights, {**SVR_DEFAULTS, **(svr or {})})
 
 
+def fit_trusted(
+    algo: str,
+    features: Floats,
+    misses: Floats,
+    families: Families,
+    *,
+    weights: Floats | None = None,
+    **how: Any,
+) -> tuple[Learner | None, Floats]:
+    """A learner of the misses, shrunk to what it adds on held-out families, and its out-of-fold corrections.
+
+    The learner is None where it adds nothing. `how` goes to `fit_learner`.
+    """
+    weights, corrections = np.ones(len(misses)) if weights is None else weights, np.zeros(len(misses))
+    for held in held_out_in_turn(families):
+        learner = fit_learner(algo, features[~held], misses[~held], weights=weights[~held], **how)
+        corrections[held] = learner.predict(features[held])
+    share = trust(misses, corrections, families, weights)
+    trusted = fit_learner(algo, features, misses, weights=weights, **how).scaled(share) if share else None
+    return trusted, share * corrections
+
+
 def learner_from_dict(stored: Mapping[str, Any]) -> Learner:
     if stored["algo"] == "gbdt":
-        return Trees(stored["xgboost"])
+        return Trees(stored["features"], stored["intercept"], stored["trees"])
     return SupportVectors(*(np.array(stored[field.name], dtype=float) for field in fields(SupportVectors)))
 
 
@@ -54,23 +83,21 @@ class _Split(NamedTuple):
 
 
 class Trees:
-    """A model in XGBoost's own JSON format, evaluated without walking its trees.
+    """XGBoost's trees, evaluated without walking them.
 
     A split that sends a row right rules out the leaves on its left, and the row ends in the leftmost that
     remains. So each feature's value picks a row of bit masks, one for each tree, and the masks are ANDed.
     """
 
-    def __init__(self, xgboost: Mapping[str, Any]) -> None:
-        self._xgboost = xgboost
-        trees = xgboost["learner"]["gradient_booster"]["model"]["trees"]
-        self._intercept = float(xgboost["learner"]["learner_model_param"]["base_score"].strip("[]"))
+    def __init__(self, features: int, intercept: float, trees: Sequence[Node]) -> None:
+        self._intercept, self._trees = intercept, trees
         leaves: list[list[float]] = [[] for _ in trees]
         splits = [split for index, tree in enumerate(trees) for split in _walk(tree, index, leaves[index])]
         width = max(map(len, leaves))
         self._leaves = np.array([values + [0.0] * (width - len(values)) for values in leaves]).ravel()
         self._first_leaves = np.arange(len(trees)) * width
         every_leaf = np.full(len(trees), 2**width - 1, dtype=np.min_scalar_type(2**width - 1))
-        self._features = np.arange(int(xgboost["learner"]["learner_model_param"]["num_feature"]))
+        self._features = np.arange(features)
         tables = (_mask_table(feature, splits, every_leaf) for feature in self._features.tolist())
         self._starts, self._masks = map(np.concatenate, zip(*tables, strict=True))
 
@@ -84,15 +111,29 @@ class Trees:
         data = xgboost.DMatrix(features, targets, weight=weights, nthread=1)
         # One thread adds in one order, so the same data and seed give the same trees.
         booster = xgboost.train({**parameters, "nthread": 1}, data, num_boost_round=trees)
-        return cls(json.loads(booster.save_raw("json")))
+        return cls.from_xgboost(json.loads(booster.save_raw("json")))
+
+    @classmethod
+    def from_xgboost(cls, document: Mapping[str, Any]) -> "Trees":
+        """From a model in XGBoost's own JSON format."""
+        numbers, model = document["learner"]["learner_model_param"], document["learner"]["gradient_booster"]
+        trees = [_nested(tree) for tree in model["model"]["trees"]]
+        return cls(int(numbers["num_feature"]), float(numbers["base_score"].strip("[]")), trees)
 
     def predict(self, features: Floats) -> Floats:
         # XGBoost compares in single precision. Complex numbers sort by real part first: one search does all.
         keys = self._features + 1j * np.fmin(features.astype(np.float32), _UNKNOWN)
         return np.concatenate([self._predict_batch(batch) for batch in _batches(keys)])
 
+    def scaled(self, factor: float) -> "Trees":
+        def times(node: Node) -> Node:
+            return [*node[:3], times(node[3]), times(node[4])] if isinstance(node, list) else factor * node
+
+        return Trees(len(self._features), factor * self._intercept, list(map(times, self._trees)))
+
     def to_dict(self) -> dict[str, Any]:
-        return {"algo": "gbdt", "xgboost": self._xgboost}
+        features = len(self._features)
+        return {"algo": "gbdt", "features": features, "intercept": self._intercept, "trees": self._trees}
 
     def _predict_batch(self, keys: Any) -> Floats:
         rows = self._starts.searchsorted(keys.T, side="right") - 1
@@ -112,16 +153,24 @@ def _mask_table(feature: int, splits: list[_Split], every_leaf: Any) -> tuple[An
     return feature + 1j * starts.astype(np.float64), table
 
 
-def _walk(tree: Mapping[str, Any], index: int, leaves: list[float], node: int = 0) -> Iterator[_Split]:
+def _nested(tree: Mapping[str, Any], node: int = 0) -> Node:
+    left, right = tree["left_children"][node], tree["right_children"][node]
+    value = tree["split_conditions"][node]
+    if left < 0:
+        return value
+    split = tree["split_indices"][node], value, tree["default_left"][node]
+    return [*split, _nested(tree, left), _nested(tree, right)]
+
+
+def _walk(node: Node, index: int, leaves: list[float]) -> Iterator[_Split]:
     """Yield the splits, and append the leaves' values from left to right."""
-    if tree["left_children"][node] < 0:
-        leaves.append(tree["split_conditions"][node])
+    if not isinstance(node, list):
+        leaves.append(node)
         return
-    first = len(leaves)
-    yield from _walk(tree, index, leaves, tree["left_children"][node])
-    feature, threshold = tree["split_indices"][node], tree["split_conditions"][node]
-    yield _Split(feature, threshold, tree["default_left"][node], index, 2 ** len(leaves) - 2**first)
-    yield from _walk(tree, index, leaves, tree["right_children"][node])
+    (feature, threshold, unknown_goes_left, left, right), first = node, len(leaves)
+    yield from _walk(left, index, leaves)
+    yield _Split(feature, threshold, unknown_goes_left, index, 2 ** len(leaves) - 2**first)
+    yield from _walk(right, index, leaves)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +207,9 @@ class SupportVectors:
             for batch in _batches(np.nan_to_num((features - self.means) * self.scales))
         ]
         return np.asarray(np.concatenate(sums) + self.intercept)
+
+    def scaled(self, factor: float) -> "SupportVectors":
+        return replace(self, coefficients=factor * self.coefficients, intercept=factor * self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
         return {"algo": "svr"} | {field.name: getattr(self, field.name).tolist() for field in fields(self)}

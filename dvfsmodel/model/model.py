@@ -16,6 +16,7 @@ from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.curves.curve import Curve
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.model import version_1
 from dvfsmodel.model.base_time.base_time import BaseTime
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.response.clock_response import ClockResponse
@@ -51,6 +52,7 @@ class Model:
     def open(cls, folder: Path) -> Self:
         stored = read_document(folder)
         try:
+            stored = version_1.upgraded(stored) if stored["format_version"] == 1 else stored
             return cls(
                 gpu=gpu_from_dict(stored["gpu"]),
                 pairs=ClockPairs.of(stored["pairs"]),

@@ -1,13 +1,15 @@
 """The choices that a user makes when training."""
 
-import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.model.holdout import GROUPS, group_of
+from dvfsmodel.model.prior import EVERYTHING, NOTHING, SYNTHETIC, WITHOUT_GROUP, Prior, shipped_prior
 
 ALGORITHMS = ("gbdt", "svr")
 SYNTHETIC_MODES = ("mixed", "only", "pretrain")
-FAMILY_GROUPS = 5
+FAMILY_GROUPS, family_group = GROUPS, group_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +18,7 @@ class Settings:
     seed: int = 0
     synthetic: str = "mixed"  # synthetic kernels beside the real ones, alone, or before them
     held_out: tuple[str, ...] = ()  # kernel families being scored, which no shipped prior may have seen
+    priors: Mapping[str, Prior] = field(default_factory=dict, compare=False)  # by part: replace the shipped
 
     def __post_init__(self) -> None:
         if self.algo not in ALGORITHMS:
@@ -25,7 +28,11 @@ class Settings:
                 f"There is no synthetic mode '{self.synthetic}': choose {', '.join(SYNTHETIC_MODES)}."
             )
 
-
-def family_group(family: str) -> int:
-    """Families are dealt into a few fixed groups, so that a prior can ship with each group held out."""
-    return zlib.crc32(family.encode()) % FAMILY_GROUPS
+    def prior(self, part: str) -> Prior:
+        """The best-informed prior of this part that has seen nothing which these settings bar."""
+        if part in self.priors:
+            return self.priors[part]
+        groups = sorted({group_of(family) for family in self.held_out})
+        with_real = [] if self.synthetic == "only" else [EVERYTHING, *(WITHOUT_GROUP[at] for at in groups)]
+        priors = (shipped_prior(part, variant) for variant in (*with_real, SYNTHETIC, NOTHING))
+        return next(prior for prior in priors if prior.families.isdisjoint(self.held_out))

@@ -9,7 +9,7 @@ from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 
 FORMAT = "dvfsmodel model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_FILE = "model.json"
 
 
@@ -25,10 +25,10 @@ def read_document(folder: Path) -> dict[str, Any]:
         raise DvfsError(f"{path} is damaged ({error}). Copy or train the model again.") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DvfsError(f"{path} was not written by dvfsmodel. `dvfsmodel train -o DIR` writes a model.")
-    if document.get("format_version") != FORMAT_VERSION:
+    if document.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise DvfsError(
             f"{path} has format version {document.get('format_version')}, and this release reads "
-            f"{FORMAT_VERSION}. Upgrade dvfsmodel."
+            f"up to {FORMAT_VERSION}. Upgrade dvfsmodel."
         )
     return document
 

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dvfsmodel import __version__
 from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.evaluation.summary import cross_validated_error
 from dvfsmodel.inputs.gather import Input
@@ -31,13 +31,13 @@ def train(*data: "Input | Sequence[Input]", gpu: str | None = None, **settings: 
     workloads, pairs = loaded.workloads, measured_pairs(loaded.workloads)
     cores, mems = zip(*pairs, strict=True)
     provenance = {
-        "dvfsmodel": __version__,
+        "dvfsmodel": version("dvfsmodel"),
         "data": [entry for source in loaded.sources for entry in _fingerprints(source)],
         "kernels": len({workload.kernel for workload in workloads}),
         "rows": sum(len(workload.rows) for workload in workloads),
         "core_range_mhz": [min(cores), max(cores)],
         "mem_range_mhz": [min(mems), max(mems)],
-        "settings": asdict(chosen),
+        "settings": {name: getattr(chosen, name) for name in ("algo", "seed", "synthetic")},
         "cross_validated_error": cross_validated_error(workloads, loaded.gpu, chosen),
     }
     model = Model.fit(workloads, loaded.gpu, chosen)

@@ -24,8 +24,10 @@ def sample(rows, seed, unknown=0.0):
 
 @pytest.mark.parametrize("depth", [1, 3, 4, 6])
 def test_trees_predict_what_xgboost_does(depth):
-    learner = fit_learner("gbdt", *sample(2000, 0, unknown=0.1), gbdt={"max_depth": depth, "trees": 20})
-    booster = xgboost.Booster(model_file=bytearray(json.dumps(learner.to_dict()["xgboost"]), "utf-8"))
+    training = sample(2000, 0, unknown=0.1)
+    learner = fit_learner("gbdt", *training, gbdt={"max_depth": depth, "trees": 20})
+    parameters = {"max_depth": depth, "learning_rate": 0.05, "nthread": 1}
+    booster = xgboost.train(parameters, xgboost.DMatrix(*training), num_boost_round=20)
     features, _ = sample(2500, 1, unknown=0.1)
     assert learner.predict(features) == pytest.approx(booster.inplace_predict(features), abs=1e-5)
 
