@@ -14,11 +14,11 @@ from statistics import median
 from dvfsmodel.cli.output import Format, print_records
 from dvfsmodel.compiler.prepare import prepare_launches
 from dvfsmodel.compiler.requests import launch_request
-from dvfsmodel.device.card import Card
 from dvfsmodel.device.kernel import LoadedKernel
 from dvfsmodel.device.launches import runnable
 from dvfsmodel.device.local import runnable_gpu
 from dvfsmodel.device.measure import measure
+from dvfsmodel.device.nvml import NvmlDevice
 from dvfsmodel.device.options import AS_FOUND, Method
 from dvfsmodel.device.timer import Timer
 
@@ -45,34 +45,34 @@ def run_until(batch, is_done):
     return 1e3 * (time.perf_counter() - started_s) / (batches * batch.launches)
 
 
-def baseline_mj(kernel, timer, card, seconds):
+def baseline_mj(kernel, timer, nvml, seconds):
     batch = timer.batch(kernel.enqueue)
-    before_j, started_s = card.energy_j(), time.perf_counter()
+    before_j, started_s = nvml.energy_j(), time.perf_counter()
     launch_ms = run_until(batch, lambda: time.perf_counter() - started_s >= seconds)
     spent_s = time.perf_counter() - started_s
-    return (card.energy_j() - before_j) / spent_s * launch_ms
+    return (nvml.energy_j() - before_j) / spent_s * launch_ms
 
 
-def counter_watts(card):
+def counter_watts(nvml):
     """From one step of the counter to another, so that the reference itself is not off by a step."""
     steps = []
     while len(steps) < 4 or steps[-1][0] - steps[2][0] < REFERENCE_S:
-        energy_j = card.energy_j()
+        energy_j = nvml.energy_j()
         if not steps or energy_j != steps[-1][1]:
             steps.append((time.perf_counter(), energy_j))
     (first_s, first_j), (last_s, last_j) = steps[2], steps[-1]
     return (last_j - first_j) / (last_s - first_s)
 
 
-def reference_mj(kernel, timer, card):
+def reference_mj(kernel, timer, nvml):
     """The counter is read in a thread of its own: a reading takes long enough to starve the GPU."""
     with ThreadPoolExecutor(1) as pool:
-        watts = pool.submit(counter_watts, card)
+        watts = pool.submit(counter_watts, nvml)
         launch_ms = run_until(timer.batch(kernel.enqueue), watts.done)
     return watts.result() * launch_ms
 
 
-def score(name, local, timer, card):
+def score(name, local, timer, nvml):
     file, launch = POINTS[name]
     [prepared] = prepare_launches(launch_request(EXAMPLES / file, **launch), local.gpu)
     kernel = LoadedKernel(runnable(prepared, local.gpu))
@@ -80,11 +80,11 @@ def score(name, local, timer, card):
     ours_mj, spent_s = [], []
     for _ in range(REPEATS):
         started_s = time.perf_counter()
-        row = measure(kernel, timer, card, Method(), AS_FOUND)
+        row = measure(kernel, timer, nvml, Method(), AS_FOUND)
         spent_s.append(time.perf_counter() - started_s)
         ours_mj.append(row.power_w * row.time_ms)
-    plain_mj = [baseline_mj(kernel, timer, card, max(spent_s)) for _ in range(REPEATS)]
-    reference = reference_mj(kernel, timer, card)
+    plain_mj = [baseline_mj(kernel, timer, nvml, max(spent_s)) for _ in range(REPEATS)]
+    reference = reference_mj(kernel, timer, nvml)
     return {
         "kernel": name,
         "watts": row.power_w,
@@ -99,5 +99,5 @@ def score(name, local, timer, card):
 if __name__ == "__main__":
     local = runnable_gpu()
     print(local.name)
-    timer, card = Timer(), Card(local.uuid)
-    print_records([score(name, local, timer, card) for name in POINTS], Format.table)
+    timer, nvml = Timer(), NvmlDevice(local.uuid)
+    print_records([score(name, local, timer, nvml) for name in POINTS], Format.table)

@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from dvfsmodel.cli.output import Format, print_records
-from dvfsmodel.device.ncu import find_ncu
+from dvfsmodel.readers.ncu_report import find_ncu
 
 PROGRAMS = Path(__file__).parent / "programs"
 FULL_LAUNCHES = 5

@@ -24,8 +24,8 @@ def reset(device: DeviceOption = 0, form: FormatOption = Format.table) -> None:
 
     Example: dvfsmodel clocks reset --device 1
     """
-    from dvfsmodel.device import clocks
+    from dvfsmodel.device import control
     from dvfsmodel.device.local import local_gpu
 
     local = local_gpu(device)
-    print_records([{"gpu": local.gpu.name, "reset": setting} for setting in clocks.reset(local)], form)
+    print_records([{"gpu": local.gpu.name, "reset": setting} for setting in control.reset(local)], form)

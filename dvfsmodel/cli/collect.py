@@ -91,7 +91,7 @@ def collect(
 
 
 def _print_plan(plan: "Plan", form: Format) -> None:
-    from dvfsmodel.device.clocks import likely_obstacle
+    from dvfsmodel.device.control import likely_obstacle
 
     kernels = len(plan.own_requests)
     print_records([request._asdict() | {"kernels": kernels} for request in plan.clocks], form)

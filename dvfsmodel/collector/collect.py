@@ -7,17 +7,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dvfsmodel.collector.clock_plan import core_axis
 from dvfsmodel.collector.last import remember_collection
 from dvfsmodel.collector.plan import COMPILE_S, Plan
+from dvfsmodel.collector.settings import core_axis
 from dvfsmodel.collector.table import GrowingTable, open_table
 from dvfsmodel.collector.workloads import launch_id, prepare_all, short_hash
 from dvfsmodel.compiler.launch import Launch
-from dvfsmodel.device.card import Card
-from dvfsmodel.device.clocks import ClockControl, MemoryLockRefused
+from dvfsmodel.device.control import ClockControl, MemoryLockRefused
 from dvfsmodel.device.counters import Counter
 from dvfsmodel.device.lock import exclusive
-from dvfsmodel.device.options import OTHER_PROCESS, ClockRequest, KernelFailure, UnsteadyClock
+from dvfsmodel.device.nvml import NvmlDevice
+from dvfsmodel.device.options import OTHER_PROCESS, KernelFailure, Setting, UnsteadyClock
 from dvfsmodel.device.rows import describe, only_counts
 from dvfsmodel.device.worker import Worker
 from dvfsmodel.errors import DvfsError
@@ -57,7 +57,7 @@ def collect(plan: Plan, on_progress: OnProgress = lambda *_: None) -> Collection
             ClockControl(plan.local, lock) as control,
             Worker(plan.local) as worker,
         ):
-            if not plan.share_gpu and Card(plan.local.uuid).process_count():
+            if not plan.share_gpu and NvmlDevice(plan.local.uuid).process_count():
                 raise DvfsError(BUSY)
             return _Run(plan, table, control, worker, on_progress).finish()
     except OSError as error:
@@ -107,7 +107,7 @@ class _Run:
             path=self._table.path, rows=rows, new_rows=rows - self._rows_before, failures=failures
         )
 
-    def _try_clocks(self, clocks: Sequence[ClockRequest]) -> Sequence[ClockRequest]:
+    def _try_clocks(self, clocks: Sequence[Setting]) -> Sequence[Setting]:
         """Before any compiling, so that a refusal comes at once."""
         try:
             self._control.set(clocks[0])
@@ -135,7 +135,7 @@ class _Run:
         for failure in refused:
             self._record(failure)
 
-    def _measure(self, key: str, request: ClockRequest) -> None:
+    def _measure(self, key: str, request: Setting) -> None:
         launch = self._launches[key]
         try:
             row = describe(
@@ -156,7 +156,7 @@ class _Run:
             self._remark(row, request)
         self._advance(f"Measuring at {request}", self._plan.row_s)
 
-    def _count(self, request: ClockRequest) -> None:
+    def _count(self, request: Setting) -> None:
         keys = [key for key in self._launches if key in self._uncounted and self._table.has(key, request)]
         if not keys:
             return
@@ -169,7 +169,7 @@ class _Run:
             self._uncounted -= set(some)
             self._advance("Counting", len(some) * self._plan.count_s)
 
-    def _remark(self, row: Profile, request: ClockRequest) -> None:
+    def _remark(self, row: Profile, request: Setting) -> None:
         for note in row.notes:
             self._say_once(f"{row.kernel}: {note}")
         if row.throttle_reasons:

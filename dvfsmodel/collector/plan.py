@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from dvfsmodel.collector import clock_plan
+from dvfsmodel.collector import settings
 from dvfsmodel.compiler.launch import LaunchRequest
-from dvfsmodel.device.card import Card
 from dvfsmodel.device.local import LocalGpu
-from dvfsmodel.device.options import AS_FOUND, ClockRequest, Counts, Method
+from dvfsmodel.device.nvml import NvmlDevice
+from dvfsmodel.device.options import AS_FOUND, Counts, Method, Setting
 from dvfsmodel.device.power import has_power_sensor
 from dvfsmodel.errors import DvfsError
 
@@ -31,7 +31,7 @@ class Shard(NamedTuple):
 class Plan:
     local: LocalGpu
     requests: Sequence[LaunchRequest]
-    clocks: Sequence[ClockRequest] = (AS_FOUND,)
+    clocks: Sequence[Setting] = (AS_FOUND,)
     method: Method = field(default_factory=Method)
     output: Path  # a table, or a folder for it
     shard: Shard | None = None
@@ -49,7 +49,7 @@ class Plan:
 
     @cached_property
     def row_s(self) -> float:
-        takes_energy = self.method.energy and has_power_sensor(Card(self.local.uuid))
+        takes_energy = self.method.energy and has_power_sensor(NvmlDevice(self.local.uuid))
         return TIME_S + ENERGY_S * takes_energy
 
     @property
@@ -70,10 +70,10 @@ def parse_shard(text: str) -> Shard:
 
 def plan_clocks(
     local: LocalGpu, *, sweep: bool = False, cores: Sequence[float] = (), mems: Sequence[float] = ()
-) -> list[ClockRequest]:
+) -> list[Setting]:
     if not (sweep or cores or mems):
         return [AS_FOUND]
     if sweep and (cores or mems):
         raise DvfsError("--sweep chooses the clocks itself. Pass either it, or --core and --mem.")
-    pairs = clock_plan.settable_pairs(Card(local.uuid).supported_pairs(), local.gpu)
-    return clock_plan.sweep(pairs, local.gpu) if sweep else clock_plan.chosen(pairs, cores, mems)
+    pairs = settings.settable_pairs(NvmlDevice(local.uuid).supported_pairs(), local.gpu)
+    return settings.sweep(pairs, local.gpu) if sweep else settings.chosen(pairs, cores, mems)

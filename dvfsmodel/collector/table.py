@@ -10,7 +10,7 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from dvfsmodel.device.options import ClockRequest
+from dvfsmodel.device.options import Setting
 from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
@@ -42,7 +42,7 @@ class GrowingTable:
                 )
         self._rewrite()
 
-    def has(self, launch_id: str, request: ClockRequest) -> bool:
+    def has(self, launch_id: str, request: Setting) -> bool:
         return (launch_id, request) in self._rows
 
     def counted(self) -> set[str]:
@@ -58,7 +58,7 @@ class GrowingTable:
             raise
         self._rows[launch_id, _request(cells)] = cells
 
-    def fill_in(self, request: ClockRequest, counts: Mapping[str, Profile]) -> None:
+    def fill_in(self, request: Setting, counts: Mapping[str, Profile]) -> None:
         """Add counts to the rows at these clocks. What a row already has stays."""
         for launch_id, profile in counts.items():
             row = self._rows[launch_id, request]
@@ -110,9 +110,9 @@ def open_table(path: Path, device_id: str) -> Iterator[GrowingTable]:
             Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def _request(cells: Cells) -> ClockRequest:
+def _request(cells: Cells) -> Setting:
     clocks = cells["requested_core_mhz"], cells["requested_mem_mhz"]
-    return ClockRequest(*(float(mhz) if mhz else None for mhz in clocks))
+    return Setting(*(float(mhz) if mhz else None for mhz in clocks))
 
 
 def _write(path: Path, mode: Literal["a", "w"], rows: Iterable[list[str]]) -> None:

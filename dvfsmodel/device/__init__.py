@@ -1,1 +1,1 @@
-"""Everything that touches a GPU. Only `clocks.py` can change a clock."""
+"""Everything that touches a GPU. Only `control.py` can change a setting."""

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dvfsmodel.compiler.cuda.toolchain import INSTALL_HINT, OLDEST_TARGET, find_nvcc, find_nvrtc
-from dvfsmodel.device.card import Card
-from dvfsmodel.device.clocks import likely_obstacle, settable_clocks
+from dvfsmodel.device.control import likely_obstacle, settable_clocks
 from dvfsmodel.device.counters import profile_launches
 from dvfsmodel.device.local import LocalGpu, local_gpu, local_gpus, runnable_gpu
 from dvfsmodel.device.lock import exclusive
-from dvfsmodel.device.ncu import INSTALL_REMEDY, find_ncu
+from dvfsmodel.device.nvml import NvmlDevice
 from dvfsmodel.device.options import Method
 from dvfsmodel.device.worker import Worker
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.readers.ncu_report import INSTALL_REMEDY, find_ncu
 
 _NEED_A_GPU = ("running kernels", "counters", "energy", "clock control")
 
@@ -73,7 +73,7 @@ def _counters(local: LocalGpu, can_run: bool) -> Finding:
 
 
 def _energy(local: LocalGpu) -> Finding:
-    card = Card(local.uuid)
+    card = NvmlDevice(local.uuid)
     sensors = {"the energy counter": card.energy_j(), "the power sensor": card.power_w()}
     if working := [name for name, reading in sensors.items() if reading is not None]:
         return Finding("energy", True, f"From {' and '.join(working)}.")

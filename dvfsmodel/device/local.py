@@ -84,7 +84,7 @@ def _enumerate() -> tuple[LocalGpu, ...]:
 
 
 def _describe(driver: ctypes.CDLL, index: int) -> LocalGpu | None:
-    from dvfsmodel.device.card import Card, nvml_uuid
+    from dvfsmodel.device.nvml import NvmlDevice, nvml_uuid
 
     device, name_bytes, uuid_bytes = ctypes.c_int(), *map(ctypes.create_string_buffer, (256, 16))
     driver.cuDeviceGet(ctypes.byref(device), index)
@@ -101,7 +101,7 @@ def _describe(driver: ctypes.CDLL, index: int) -> LocalGpu | None:
 
     gpu = find_gpu(name)
     if gpu is None:
-        card = Card(uuid)
+        card = NvmlDevice(uuid)
         peak = ClockPair(attribute(_CORE_KHZ) / 1000, attribute(_MEM_KHZ) / 1000)
         pairs = card.supported_pairs() or [peak]
         capability = float(f"{attribute(_MAJOR)}.{attribute(_MINOR)}")

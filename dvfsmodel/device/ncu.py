@@ -1,7 +1,6 @@
 """Running Nsight Compute. Every run of it goes through here, so that none can set the clocks."""
 
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,10 +11,8 @@ from typing import IO, Any
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.readers.ncu_report import INSTALL_REMEDY, find_ncu
 
-INSTALL_REMEDY = (
-    "Install Nsight Compute (it is part of the CUDA toolkit, and on conda-forge) and put ncu on PATH."
-)
 PERMISSION_REMEDY = (
     "An administrator can allow them with the driver option NVreg_RestrictProfilingToAdminUsers=0; "
     "a container needs --cap-add SYS_ADMIN."
@@ -48,11 +45,6 @@ class NcuRun:
     def errors(self) -> list[str]:
         lines = self.log.splitlines()
         return [line.removeprefix("==ERROR==").strip() for line in lines if line.startswith("==ERROR==")]
-
-
-def find_ncu() -> str | None:
-    toolkit = Path(os.environ.get("CUDA_HOME") or "/usr/local/cuda")
-    return shutil.which("ncu") or shutil.which("ncu", path=toolkit / "bin")
 
 
 def run_ncu(

@@ -1,10 +1,14 @@
 """How to measure, and how a measurement can fail. Importable without CuPy."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
 from dvfsmodel.errors import DvfsError
+
+# Under CUDA a GeForce card is in state P2, with its memory up to this share below the top of its list.
+P2_MEMORY_DROP = 0.05
 
 
 class Cache(StrEnum):
@@ -27,7 +31,7 @@ class Method:
     timeout_s: float = 10.0  # a launch that takes longer is taken to hang
 
 
-class ClockRequest(NamedTuple):
+class Setting(NamedTuple):
     """None leaves that clock alone."""
 
     core_mhz: float | None = None
@@ -38,8 +42,13 @@ class ClockRequest(NamedTuple):
         return ", ".join(named) or "the clocks as found"
 
 
-AS_FOUND = ClockRequest()
+AS_FOUND = Setting()
 OTHER_PROCESS = "other_process"  # stands among a row's throttle reasons
+
+
+def is_top_memory_clock(mem_mhz: float, listed_mhz: Iterable[float]) -> bool:
+    """The card runs there unasked, so it is never locked: on an RTX 5090 any memory lock slows the crossbar."""
+    return mem_mhz >= (1 - P2_MEMORY_DROP) * max(listed_mhz)
 
 
 class KernelFailure(DvfsError):

@@ -7,7 +7,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from dvfsmodel.device.card import Card
+from dvfsmodel.device.nvml import NvmlDevice
 
 # Both sensors step about every 100 ms. The counter is right from the first step after the load has begun,
 # the instant reading from the one after that.
@@ -46,18 +46,18 @@ class Power:
         return None
 
 
-def has_power_sensor(card: Card) -> bool:
-    return card.energy_j() is not None or card.power_w() is not None
+def has_power_sensor(nvml: NvmlDevice) -> bool:
+    return nvml.energy_j() is not None or nvml.power_w() is not None
 
 
-def watch(card: Card) -> list[Reading]:
+def watch(nvml: NvmlDevice) -> list[Reading]:
     """Poll until the counter has stepped often enough."""
     readings: list[Reading] = []
     started_s = time.perf_counter()
     while time.perf_counter() - started_s < LONGEST_WINDOW_S and _counter_w(readings) is None:
         time.sleep(POLL_S)
-        energy_j = card.energy_j()
-        readings.append(Reading(time.perf_counter() - started_s, energy_j, card.power_w()))
+        energy_j = nvml.energy_j()
+        readings.append(Reading(time.perf_counter() - started_s, energy_j, nvml.power_w()))
     return readings
 
 

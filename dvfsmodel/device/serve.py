@@ -19,12 +19,12 @@ MOST_SLOW_LAUNCHES = 40
 
 def serve(connection: "Connection[Any, Any]", gpu_uuid: str) -> None:
     try:
-        from dvfsmodel.device.card import Card
         from dvfsmodel.device.kernel import LoadedKernel, release_memory
         from dvfsmodel.device.measure import measure
+        from dvfsmodel.device.nvml import NvmlDevice
         from dvfsmodel.device.timer import Timer
 
-        card, timer = Card(gpu_uuid), Timer()
+        nvml, timer = NvmlDevice(gpu_uuid), Timer()
     except Exception as error:
         remedy = "Install the one of dvfsmodel[cuda12] and dvfsmodel[cuda13] that suits the driver."
         connection.send(DvfsError(f"CuPy cannot use the GPU: {str(error).strip()}\n{remedy}"))
@@ -45,7 +45,7 @@ def serve(connection: "Connection[Any, Any]", gpu_uuid: str) -> None:
             kernel.run()
             launch_s = time.monotonic() - started_s
             connection.send(method.timeout_s + MEASURING_S + MOST_SLOW_LAUNCHES * launch_s)
-            connection.send(measure(kernel, timer, card, method, request))
+            connection.send(measure(kernel, timer, nvml, method, request))
             del kernel
         except DvfsError as error:
             connection.send(error)

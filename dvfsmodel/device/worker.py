@@ -7,7 +7,7 @@ from typing import Any, Self
 from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.device.children import child_environment, python_module
 from dvfsmodel.device.local import LocalGpu
-from dvfsmodel.device.options import AS_FOUND, ClockRequest, KernelFailure, Method
+from dvfsmodel.device.options import AS_FOUND, KernelFailure, Method, Setting
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 
@@ -47,7 +47,7 @@ class Worker:
                 self._process.kill()
             self._process = None
 
-    def measure(self, launch: Launch, method: Method, request: ClockRequest = AS_FOUND) -> Profile:
+    def measure(self, launch: Launch, method: Method, request: Setting = AS_FOUND) -> Profile:
         """Time, power and clocks of the launch. `request` is what the caller has set the clocks to."""
         self.wait_until_ready()
         try:

@@ -112,12 +112,12 @@ def test_each_way_of_lacking_application_clocks_is_one_message(fake_machine, cod
 def test_application_clocks_go_back_to_what_they_were(fake_machine, found):
     machine = fake_machine(PASCAL | {"application": found})
     script = """
-from dvfsmodel.device import card, clocks, local, lock, options
+from dvfsmodel.device import control, nvml, local, lock, options
 gpu = local.local_gpu()
-with lock.exclusive(gpu) as held, clocks.ClockControl(gpu, held) as control:
+with lock.exclusive(gpu) as held, control.ClockControl(gpu, held) as control:
     for core in (600, 700):
-        control.set(options.ClockRequest(core, 5000))
-        print(*card.Card(gpu.uuid).clocks())
+        control.set(options.Setting(core, 5000))
+        print(*nvml.NvmlDevice(gpu.uuid).clocks())
 """
     assert machine.python("-c", script).stdout == "600 5000\n700 5000\n"
     assert machine.card["application"] == found

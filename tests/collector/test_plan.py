@@ -2,7 +2,7 @@ import pytest
 
 from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.catalogue.lookup import get_gpu
-from dvfsmodel.collector.clock_plan import chosen, settable_pairs, sweep
+from dvfsmodel.collector.settings import chosen, settable_pairs, sweep
 from dvfsmodel.collector.inputs import kernels_to_collect
 from dvfsmodel.collector.plan import parse_shard
 from dvfsmodel.errors import DvfsError

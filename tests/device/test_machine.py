@@ -55,12 +55,12 @@ def test_doctor_tries_the_counters_but_never_a_setter(fake_machine):
 def test_clock_control_is_inferred_from_user_and_architecture(fake_machine):
     obstacles, clocks = fake_machine(AMPERE, H100, PASCAL).evaluate("""
 import os
-from dvfsmodel.device import clocks, local
+from dvfsmodel.device import control, local
 obstacles = []
 for user in (0, 1000):
     os.geteuid = lambda: user
-    obstacles.append(clocks.likely_obstacle(local.local_gpu()))
-result = obstacles, [clocks.settable_clocks(each) for each in local.local_gpus()]
+    obstacles.append(control.likely_obstacle(local.local_gpu()))
+result = obstacles, [control.settable_clocks(each) for each in local.local_gpus()]
 """)
     assert obstacles[0] is None
     assert "needs root" in obstacles[1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.catalogue.lookup import nearest_clocks
-from dvfsmodel.device.options import ClockRequest
+from dvfsmodel.device.options import Setting
 from dvfsmodel.errors import DvfsError
 
 SWEEP_CORE_CLOCKS = 8
@@ -23,17 +23,17 @@ def settable_pairs(supported: Sequence[ClockPair], gpu: Gpu) -> list[ClockPair]:
     return [pair for pair in supported if pair.mem_mhz not in gpu.deferred_mem_clocks_mhz]
 
 
-def sweep(pairs: Sequence[ClockPair], gpu: Gpu) -> list[ClockRequest]:
+def sweep(pairs: Sequence[ClockPair], gpu: Gpu) -> list[Setting]:
     """An even grid that includes the default pair, which comes first because counters are taken there."""
     mems = _spread(_mems(pairs), SWEEP_MEM_CLOCKS, gpu.default_mem_mhz)
     return [
-        ClockRequest(core, mem if len(_mems(pairs)) > 1 else None)
+        Setting(core, mem if len(_mems(pairs)) > 1 else None)
         for mem in mems
         for core in _spread(_cores(pairs, mem), SWEEP_CORE_CLOCKS, gpu.default_core_mhz)
     ]
 
 
-def chosen(pairs: Sequence[ClockPair], cores: Sequence[float], mems: Sequence[float]) -> list[ClockRequest]:
+def chosen(pairs: Sequence[ClockPair], cores: Sequence[float], mems: Sequence[float]) -> list[Setting]:
     """Every combination of the user's clocks, highest first. One that is left out stays as it is."""
     for mem in mems:
         _check("--mem", mem, _mems(pairs), "")
@@ -42,13 +42,13 @@ def chosen(pairs: Sequence[ClockPair], cores: Sequence[float], mems: Sequence[fl
             _check("--core", core, _cores(pairs, mem), f" at a memory clock of {mem:g} MHz")
     locked_mems: Sequence[float | None] = sorted(mems, reverse=True) if len(_mems(pairs)) > 1 else []
     locked_cores: Sequence[float | None] = sorted(cores, reverse=True)
-    return [ClockRequest(core, mem) for mem in locked_mems or [None] for core in locked_cores or [None]]
+    return [Setting(core, mem) for mem in locked_mems or [None] for core in locked_cores or [None]]
 
 
-def core_axis(requests: Sequence[ClockRequest]) -> list[ClockRequest]:
+def core_axis(requests: Sequence[Setting]) -> list[Setting]:
     """What is left of a plan on a card that refuses to lock its memory clock."""
     first_mem = requests[0].mem_mhz
-    return [ClockRequest(request.core_mhz) for request in requests if request.mem_mhz == first_mem]
+    return [Setting(request.core_mhz) for request in requests if request.mem_mhz == first_mem]
 
 
 def _mems(pairs: Sequence[ClockPair]) -> tuple[float, ...]:

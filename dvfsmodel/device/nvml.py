@@ -20,9 +20,10 @@ THROTTLE_REASONS = {
     0x40: "hardware_thermal",
     0x80: "power_brake",
 }
+_CLOCK_SETTING = 0x02
 
 
-class Card:
+class NvmlDevice:
     """Found by UUID, because NVML's indices ignore CUDA_VISIBLE_DEVICES. What a card lacks reads as None."""
 
     def __init__(self, uuid: str) -> None:
@@ -54,11 +55,34 @@ class Card:
         return self._pair(pynvml.nvmlDeviceGetDefaultApplicationsClock)
 
     def throttle_reasons(self) -> set[str]:
-        mask = _read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self.handle) or 0
+        mask = self._reason_mask()
         return {reason for bit, reason in THROTTLE_REASONS.items() if mask & bit}
+
+    def has_clock_setting(self) -> bool:
+        """Whether the driver says that a user's setting holds the clock down. Not every driver does."""
+        return bool(self._reason_mask() & _CLOCK_SETTING)
 
     def power_limit_w(self) -> float | None:
         return _from_milli(_read(pynvml.nvmlDeviceGetEnforcedPowerLimit, self.handle))
+
+    def configured_power_limit_w(self) -> float | None:
+        """What `nvidia-smi -pl` last set. The enforced limit can be lower, where the board asks for that."""
+        return _from_milli(_read(pynvml.nvmlDeviceGetPowerManagementLimit, self.handle))
+
+    def default_power_limit_w(self) -> float | None:
+        return _from_milli(_read(pynvml.nvmlDeviceGetPowerManagementDefaultLimit, self.handle))
+
+    def changed_power_limit_w(self) -> float | None:
+        """The limit in force, unless that is the card's default."""
+        limit_w = self.power_limit_w()
+        return None if limit_w == self.default_power_limit_w() else limit_w
+
+    def power_limit_range_w(self) -> tuple[float, float] | None:
+        lowest, highest = _read(pynvml.nvmlDeviceGetPowerManagementLimitConstraints, self.handle) or (0, 0)
+        return (lowest / 1000, highest / 1000) if lowest < highest else None
+
+    def is_persistent(self) -> bool:
+        return bool(_read(pynvml.nvmlDeviceGetPersistenceMode, self.handle))
 
     def energy_j(self) -> float | None:
         """A running total. A MIG instance has none of its own: the card's includes its neighbours."""
@@ -81,6 +105,9 @@ class Card:
     def process_count(self) -> int:
         """A count, since inside a container NVML's process ids are not ours to compare."""
         return len(_read(pynvml.nvmlDeviceGetComputeRunningProcesses, self._instance) or ())
+
+    def _reason_mask(self) -> int:
+        return _read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, self.handle) or 0
 
     def _pair(self, call: Callable[..., int]) -> ClockPair | None:
         core, mem = (_read(call, self.handle, kind) for kind in (pynvml.NVML_CLOCK_SM, pynvml.NVML_CLOCK_MEM))

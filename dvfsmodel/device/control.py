@@ -12,11 +12,11 @@ from typing import Any, Self
 import pynvml
 
 from dvfsmodel.catalogue.gpu import FIRST_WITH_CORE_LOCK, FIRST_WITH_MEMORY_LOCK
-from dvfsmodel.device.card import ABSENT, Card
 from dvfsmodel.device.children import child_environment, python_module
 from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.lock import exclusive
-from dvfsmodel.device.options import ClockRequest
+from dvfsmodel.device.nvml import ABSENT, NvmlDevice
+from dvfsmodel.device.options import Setting
 from dvfsmodel.errors import DvfsError
 
 GUARD = "DVFSMODEL_NO_CLOCK_CHANGES"
@@ -63,7 +63,7 @@ class ClockControl:
 
     def __init__(self, local: LocalGpu, lock_descriptor: int) -> None:
         self._local, self._lock_descriptor = local, lock_descriptor
-        self._card = Card(local.uuid)
+        self._card = NvmlDevice(local.uuid)
         self._changes: Changes = {}
         self._watchdog: subprocess.Popen[str] | None = None
 
@@ -76,7 +76,7 @@ class ClockControl:
                 _undo(self._card, self._changes)
                 self._announce({})
 
-    def set(self, request: ClockRequest) -> None:
+    def set(self, request: Setting) -> None:
         core, mem = (mhz and round(mhz) for mhz in request)
         if not (core or mem):
             return
@@ -118,7 +118,7 @@ class ClockControl:
 
     def _start_watchdog(self) -> "subprocess.Popen[str]":
         watchdog = subprocess.Popen(
-            python_module("dvfsmodel.device.clocks", self._local.uuid),
+            python_module("dvfsmodel.device.control", self._local.uuid),
             env=child_environment(self._local.uuid),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -144,14 +144,14 @@ def reset(local: LocalGpu) -> list[str]:
     with exclusive(local):
         for name, resetter in resetters.items():
             with suppress(Unsupported):
-                _call(resetter, Card(local.uuid))
+                _call(resetter, NvmlDevice(local.uuid))
                 done.append(name)
     if not done:
         raise DvfsError("This GPU and driver cannot set clocks, so there is nothing to reset.")
     return done
 
 
-def _undo(card: Card, changes: Changes) -> None:
+def _undo(card: NvmlDevice, changes: Changes) -> None:
     """One failure does not keep the other clock from coming back."""
     failure = None
     for what, found in changes.items():
@@ -170,7 +170,7 @@ def _undo(card: Card, changes: Changes) -> None:
         raise DvfsError(f"The clocks could not be put back: {failure} Run `dvfsmodel clocks reset`.")
 
 
-def _call(setter: Callable[..., None], card: Card, *mhz: float) -> None:
+def _call(setter: Callable[..., None], card: NvmlDevice, *mhz: float) -> None:
     """Every setter is called from here, behind the guard."""
     if reason := _guard():
         raise DvfsError(reason)
@@ -198,7 +198,7 @@ def _watch(gpu_uuid: str) -> None:
     # A batch system signals every process of a job at once, and this one must outlive the collector.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    card = Card(gpu_uuid)
+    card = NvmlDevice(gpu_uuid)
     print("ready", flush=True)
     announcements = sys.stdin.readlines()  # until the collector ends, however it does
     if announcements:
