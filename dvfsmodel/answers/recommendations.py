@@ -1,7 +1,6 @@
 """The clocks to choose, for each kernel or for a whole program."""
 
 import logging
-from dataclasses import asdict
 from typing import Any
 
 from dvfsmodel.answers.records import Record, kernel_records, program_record
@@ -27,7 +26,7 @@ def recommend(
 
     Where no pair keeps the limits, the record is of the closest, and its `limits_met` is false.
     """
-    goal = Goal(objective, max_slowdown, power_cap_w, static_power_w, host_time_s)
+    goal = Goal.of(objective, max_slowdown, power_cap_w, static_power_w, host_time_s)
     subjects = find_subjects(inputs=inputs, **options)
     return [record for subject in subjects for record in recommendations(subject, goal, whole_program)]
 
@@ -37,7 +36,7 @@ def recommendations(subject: Subject, goal: Goal, whole_program: bool) -> list[R
     node = {"static_power_w": goal.static_power_w, "host_time_s": _host_times_s(subject, goal, whole_program)}
     met = [True] * (1 if whole_program else len(subject.profiles))
     try:
-        choice = tunable.best_clocks(**asdict(goal) | node)
+        choice = tunable.best_clocks(**goal._asdict() | node)
     except UnmetLimits as unmet:
         log.warning("%s", unmet)
         choice, met = unmet.closest, unmet.met.reshape(-1).tolist()

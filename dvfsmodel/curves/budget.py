@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dvfsmodel.curves.choice import ROUNDING, Choice, UnmetLimits
+from dvfsmodel.curves.choice import Choice, Goal, Setting, UnmetLimits, checked_slowdown
 from dvfsmodel.curves.clocks import Values, checked
+from dvfsmodel.curves.comparison import ROUNDING
 from dvfsmodel.curves.fleet import Fleet, check_lengths
-from dvfsmodel.curves.tunable import OneSetting, Tunable
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
@@ -28,7 +29,7 @@ class Allocation(NamedTuple):
 
 
 def share_power(
-    jobs: Fleet | Iterable[OneSetting],
+    jobs: Fleet | Iterable[Tunable[float]],
     budget_w: float,
     *,
     weights: ArrayLike = 1.0,
@@ -40,7 +41,7 @@ def share_power(
     for each job. A budget that is too small raises `UnmetLimits`.
     """
     budget_w, weights = checked("budget_w", budget_w), checked("weights", weights)
-    limits = np.inf if max_slowdown is None else checked("max_slowdown", max_slowdown, or_zero=True)
+    limits = np.inf if max_slowdown is None else checked_slowdown(max_slowdown)
     jobs = jobs if isinstance(jobs, Fleet) else list(jobs)
     if not jobs:
         return Allocation(*np.empty((len(Allocation._fields), 0)))
@@ -64,17 +65,16 @@ def share_power(
     return allocation(_use_up(_priced(cost, power_w, budget_w), cost, power_w, budget_w))
 
 
-def _options(jobs: Fleet | list[OneSetting], limits: Floats) -> list[Floats]:
+def _options(jobs: Fleet | list[Tunable[float]], limits: Floats) -> list[Floats]:
     """An Allocation's fields as (jobs, pairs) tables. A pair too slow for a job draws endless power."""
 
     def of(job: Tunable[Values], core: Floats, mem: Floats, limit: Values) -> tuple[Floats, Floats]:
-        time_ms = job._time_ms(core, mem)
-        ratio = time_ms / job._time_ms(*job.reference)
-        allowed = job._slowest_ms(core, mem, time_ms) / time_ms * ratio - 1 <= limit + ROUNDING
+        there = job.compare(Setting(core, mem), Goal())
+        allowed = there.over_slowdown(limit) <= ROUNDING
         if not allowed.any(axis=0).all():
             raise DvfsError("A job has no clock pair that keeps its max_slowdown. Relax it.")
-        power_w = job._peak_power_w(core, mem, job._power_w(core, mem, time_ms))
-        return np.where(allowed, power_w, np.inf).T, ratio.T - 1
+        ratio = there.run.time_ms / there.reference.time_ms
+        return np.where(allowed, there.run.capped_w(), np.inf).T, ratio.T - 1
 
     if isinstance(jobs, Fleet):
         core, mem = jobs.pairs.arrays

@@ -1,11 +1,13 @@
 """What is asked of the clocks, and what comes back."""
 
-from dataclasses import dataclass
+import math
+from contextlib import suppress
 from typing import Generic, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dvfsmodel.curves.clocks import Values, checked
+from dvfsmodel.curves.clocks import Values, checked, checked_watts
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
@@ -13,12 +15,20 @@ Objective = Literal["energy", "edp", "time"]
 OBJECTIVES = get_args(Objective)
 Figure = TypeVar("Figure", float, Floats)
 
-ROUNDING = 1e-9  # so that the reference pair meets a slowdown limit of zero
+MOST_NODE_W = 20_000  # more than any server draws
 
 
 class Choice(NamedTuple, Generic[Figure]):
     core_mhz: Figure
     mem_mhz: Figure
+
+
+class Setting(NamedTuple):
+    """Floats or arrays that broadcast. Without a power limit, the work keeps the one that it is under."""
+
+    core_mhz: Values
+    mem_mhz: Values
+    power_limit_w: Values = None
 
 
 class Prediction(NamedTuple, Generic[Figure]):
@@ -39,12 +49,14 @@ class Prediction(NamedTuple, Generic[Figure]):
     energy_saving: Figure | None = None
     energy_saving_low: Figure | None = None
     energy_saving_high: Figure | None = None
+    power_limit_w: Figure | None = None  # infinite where the card has none
+    running_core_mhz: Figure | None = None  # under `core_mhz` where the power limit holds the card back
 
 
 class UnmetLimits(DvfsError):
     """No pair keeps the limits. `closest` comes nearest; `met` marks the kernels that do keep them."""
 
-    def __init__(self, message: str, closest: Choice[Values], met: Values) -> None:
+    def __init__(self, message: str, closest: Choice[Values] | Setting, met: Values) -> None:
         super().__init__(message, closest, met)
         self.closest, self.met = closest, met
 
@@ -52,9 +64,8 @@ class UnmetLimits(DvfsError):
         return str(self.args[0])
 
 
-@dataclass(slots=True)
-class Goal:
-    """The arguments of `best_clocks`, checked. For a fleet, each number may be an array over the kernels."""
+class Goal(NamedTuple):
+    """The arguments of `best_clocks`. For a fleet, each number may be an array over the kernels."""
 
     objective: Objective = "energy"
     max_slowdown: Values = None
@@ -62,18 +73,24 @@ class Goal:
     static_power_w: Values = 0.0
     host_time_s: Values = 0.0
 
-    def __post_init__(self) -> None:
-        if self.objective not in OBJECTIVES:
-            raise DvfsError(f"The objective '{self.objective}' is unknown. Choose {', '.join(OBJECTIVES)}.")
-        if self.max_slowdown is not None:
-            self.max_slowdown = checked("max_slowdown", self.max_slowdown, or_zero=True)
-        if self.power_cap_w is not None:
-            self.power_cap_w = checked("power_cap_w", self.power_cap_w)
-        self.static_power_w = checked("static_power_w", self.static_power_w, or_zero=True)
-        self.host_time_s = checked("host_time_s", self.host_time_s, or_zero=True)
-
-    def numbers(self) -> tuple[Values, ...]:
-        return self.max_slowdown, self.power_cap_w, self.static_power_w, self.host_time_s
+    @staticmethod
+    def of(
+        objective: Objective = "energy",
+        max_slowdown: ArrayLike | None = None,
+        power_cap_w: ArrayLike | None = None,
+        static_power_w: ArrayLike = 0.0,
+        host_time_s: ArrayLike = 0.0,
+    ) -> "Goal":
+        """Checked."""
+        if objective not in OBJECTIVES:
+            raise DvfsError(f"The objective '{objective}' is unknown. Choose {', '.join(OBJECTIVES)}.")
+        return Goal(
+            objective,
+            None if max_slowdown is None else checked_slowdown(max_slowdown),
+            None if power_cap_w is None else checked_watts("power_cap_w", power_cap_w),
+            checked("static_power_w", static_power_w, or_zero=True, most=MOST_NODE_W),
+            checked("host_time_s", host_time_s, or_zero=True),
+        )
 
     @property
     def counts_node(self) -> bool:
@@ -81,10 +98,20 @@ class Goal:
         return not isinstance(extras, float) or extras > 0
 
 
-def cheapest(cost: Floats, excess: Values) -> tuple[Values, Values]:
-    """Along the first axis: the index of least cost among those with no excess, else of least excess."""
-    if excess is None:
-        return cost.argmin(axis=0), True
-    # One search does both: a cost is mapped below zero, where it beats any excess.
-    rank = np.where(excess > ROUNDING, excess, -1 / cost)
-    return rank.argmin(axis=0), rank.min(axis=0) < 0
+def checked_slowdown(slowdown: ArrayLike) -> Values:
+    """0.05 and "5%" are the same. A bare 5 could mean 5% or 500%, so it is refused. Infinity is no limit."""
+    if isinstance(slowdown, str) and slowdown.strip().endswith("%"):
+        with suppress(ValueError):
+            if 0 <= (percent := float(slowdown.strip()[:-1])) < math.inf:
+                return percent / 100
+    if isinstance(slowdown, float) and 0 <= slowdown <= 1:
+        return float(slowdown)
+    is_free = np.asarray(slowdown, dtype=object) == math.inf
+    fraction = checked("max_slowdown", np.where(is_free, 0, np.asarray(slowdown, dtype=object)), or_zero=True)
+    if (most := np.max(fraction, initial=0)) > 1:
+        raise DvfsError(
+            f"max_slowdown is a fraction up to 1, not {most:g}. For {most:g}%, pass {most / 100:g}."
+        )
+    if is_free.any():
+        return np.where(is_free, math.inf, fraction)[()]
+    return fraction

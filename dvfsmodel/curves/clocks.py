@@ -1,5 +1,6 @@
 """Clocks as callers give them: checked, and laid out for a search."""
 
+import sys
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,21 +15,35 @@ from dvfsmodel.profiles.columns import Floats
 # A float, or an array of them: the formulas are written once for both.
 Values = Any
 INFINITY = float("inf")
+FINITE = sys.float_info.max
+
+# Wider than any card's range, yet narrow enough to catch GHz, kHz, milliwatts and kilowatts.
+LOWEST_MHZ, MOST_CORE_MHZ, MOST_MEM_MHZ = 50.0, 5_000.0, 20_000.0
+MOST_OVER_TOP = 5  # times a card's own highest clock
+LEAST_W, MOST_W = 3.0, 3_000.0
 
 
-def checked(name: str, values: ArrayLike, *, or_zero: bool = False) -> Values:
-    """A float or an array of floats, all finite and positive."""
-    if isinstance(values, float | int) and (0 < values < INFINITY or (or_zero and values == 0)):
+def checked(
+    name: str, values: ArrayLike, *, or_zero: bool = False, least: float = 0, most: float = FINITE
+) -> Values:
+    """A float or an array of floats, all finite and positive, and within the bounds."""
+    if isinstance(values, float | int) and (least < values <= most or (or_zero and values == 0)):
         return float(values)
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise DvfsError(f"{name} must be a number or an array of numbers, not {values!r}.") from None
-    valid = (array >= 0 if or_zero else array > 0) & (array < INFINITY)
+    valid = (array >= least if or_zero or least else array > 0) & (array <= most)
     if not valid.all():
-        wanted = "zero or positive" if or_zero else "positive"
-        raise DvfsError(f"{name} must be finite and {wanted}, not {np.asarray(values)[~valid].flat[0]}.")
+        wanted = "finite and " + ("zero or positive" if or_zero else "positive")
+        if most < FINITE:
+            wanted = f"from {least:g} to {most:g}"
+        raise DvfsError(f"{name} must be {wanted}, not {np.asarray(values)[~valid].flat[0]}.")
     return array if array.ndim else float(array)
+
+
+def checked_watts(name: str, watts: ArrayLike) -> Values:
+    return checked(name, watts, least=LEAST_W, most=MOST_W)
 
 
 def at_most(values: Values, limit: Values) -> Values:
@@ -51,6 +66,23 @@ class ClockPairs(tuple[ClockPair, ...]):
             raise DvfsError("Each of the pairs must be (core_mhz, mem_mhz).") from None
         return _sorted_pairs(hashable)
 
+    def checked(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> tuple[Values, Values]:
+        """Clocks that this card could have, or nearly."""
+        most_core_mhz, most_mem_mhz = self.most_mhz
+        return (
+            checked("core_mhz", core_mhz, least=LOWEST_MHZ, most=most_core_mhz),
+            checked("mem_mhz", mem_mhz, least=LOWEST_MHZ, most=most_mem_mhz),
+        )
+
+    @cached_property
+    def most_mhz(self) -> tuple[float, float]:
+        core, mem = (MOST_OVER_TOP * float(clocks.max()) for clocks in self.arrays)
+        return min(core, MOST_CORE_MHZ), min(mem, MOST_MEM_MHZ)
+
+    @cached_property
+    def core_range_mhz(self) -> tuple[float, float]:
+        return self[0].core_mhz, self[-1].core_mhz
+
     @cached_property
     def arrays(self) -> tuple[Floats, Floats]:
         """Core clocks and memory clocks."""
@@ -69,5 +101,6 @@ class ClockPairs(tuple[ClockPair, ...]):
 def _sorted_pairs(pairs: tuple[tuple[float, float], ...]) -> ClockPairs:
     if not pairs:
         raise DvfsError("There is no clock pair to choose among. Give at least one (core_mhz, mem_mhz).")
-    valid = {ClockPair(checked("core_mhz", core), checked("mem_mhz", mem)) for core, mem in pairs}
-    return ClockPairs(sorted(valid))
+    cores = checked("core_mhz", [core for core, _ in pairs], least=LOWEST_MHZ, most=MOST_CORE_MHZ)
+    mems = checked("mem_mhz", [mem for _, mem in pairs], least=LOWEST_MHZ, most=MOST_MEM_MHZ)
+    return ClockPairs(sorted(set(map(ClockPair, cores.tolist(), mems.tolist()))))

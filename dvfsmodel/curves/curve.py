@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.clocks import INFINITY, ClockPairs, Values, checked
-from dvfsmodel.curves.formulas import Formulas
+from dvfsmodel.curves.clocks import LOWEST_MHZ, ClockPairs, Values, checked, checked_watts
+from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.curves.time_formula import TimeFormula
-from dvfsmodel.curves.tunable import OneSetting
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
@@ -21,17 +20,11 @@ FORMAT = "dvfsmodel curve"
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, slots=True)
-class Curve(Formulas[float], OneSetting):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Curve(Kernels[float]):
     """Time, power and energy of one launch. Clocks are in MHz: floats, or arrays that broadcast."""
 
     kernel: str
-    gpu_name: str
-    launches: float
-    time: TimeCurve
-    power: PowerCurve | None
-    reference: ClockPair
-    pairs: ClockPairs
 
     def __repr__(self) -> str:
         core, mem = self.reference
@@ -47,22 +40,25 @@ class Curve(Formulas[float], OneSetting):
     def time_ms(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> float | Floats: ...
     def time_ms(self, core_mhz: Values, mem_mhz: Values) -> Values:
         # Schedulers call this in their inner loop, where every further call would add a fifth.
+        most_core_mhz, most_mem_mhz = self.pairs.most_mhz
         plain = type(core_mhz) in _PLAIN and type(mem_mhz) in _PLAIN
-        ceiling_mhz = INFINITY if self.power is None else self.power.ceiling_mhz
-        if plain and 0 < core_mhz < ceiling_mhz and 0 < mem_mhz < INFINITY:
+        if plain and LOWEST_MHZ < core_mhz < most_core_mhz and LOWEST_MHZ < mem_mhz < most_mem_mhz:
+            if (power := self.power) is not None and core_mhz > power.ceiling_mhz:
+                core_mhz = power.ceiling_mhz
             return self.time.formula.time_ms(core_mhz, mem_mhz)
-        return self._time_ms(*self._checked(core_mhz, mem_mhz))
+        return self._run(*self._checked(core_mhz, mem_mhz)).time_ms
 
     def refined(
         self, core_mhz: ArrayLike, mem_mhz: ArrayLike, time_ms: ArrayLike, power_w: ArrayLike | None = None
     ) -> "Curve":
         """A new curve that has learnt from a measurement of one launch, or from arrays of them."""
         measured = (*self._checked(core_mhz, mem_mhz), checked("time_ms", time_ms))
-        powers = np.nan if power_w is None else checked("power_w", power_w)
+        readings_w = np.nan if power_w is None else checked_watts("power_w", power_w)
         curve = self
-        for row in np.broadcast(*measured, powers):
-            time, power = curve._refined(*map(float, row))
-            curve = replace(curve, time=time, power=power and power.map(float))
+        for row in np.broadcast(*measured, readings_w):
+            fields = curve._refined(*map(float, row))
+            fields |= {name: each.map(float) for name, each in fields.items() if isinstance(each, PowerCurve)}
+            curve = replace(curve, **fields)
         return curve
 
     def next_clocks(self) -> ClockPair:
@@ -82,6 +78,8 @@ class Curve(Formulas[float], OneSetting):
             "power": self.power and self.power._asdict(),
             "pairs": self.pairs,
         }
+        if self.reference_power:
+            document["reference_power"] = self.reference_power._asdict()
         return json.dumps(document, allow_nan=False)
 
     @staticmethod
@@ -92,15 +90,18 @@ class Curve(Formulas[float], OneSetting):
                 raise ValueError(
                     f"it is a {document['format']} of format version {document['format_version']}"
                 )
-            time, power = TimeCurve.from_dict(document["time"]), document["power"]
+            time = TimeCurve.from_dict(document["time"])
             return Curve(
-                str(document["kernel"]),
-                str(document["gpu"]),
-                checked("launches", document["launches"]),
-                time._replace(formula=TimeFormula(**_numbers(time.formula._asdict()))),
-                None if power is None else PowerCurve(**_numbers(power)),
-                ClockPair(**{name: checked(name, mhz) for name, mhz in document["reference"].items()}),
-                ClockPairs.of(document["pairs"]),
+                kernel=str(document["kernel"]),
+                gpu_name=str(document["gpu"]),
+                launches=checked("launches", document["launches"]),
+                time=time._replace(formula=TimeFormula(**_numbers(time.formula._asdict()))),
+                power=_power(document["power"]),
+                reference=ClockPair(
+                    **{name: checked(name, mhz) for name, mhz in document["reference"].items()}
+                ),
+                pairs=ClockPairs.of(document["pairs"]),
+                reference_power=_power(document.get("reference_power")),
             )
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -114,6 +115,10 @@ class Curve(Formulas[float], OneSetting):
 
 
 _PLAIN = (float, int)
+
+
+def _power(stored: dict[str, float] | None) -> PowerCurve | None:
+    return None if stored is None else PowerCurve(**_numbers({"set_limit_w": stored["limit_w"]} | stored))
 
 
 def _numbers(stored: dict[str, float]) -> dict[str, float]:

@@ -2,30 +2,34 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.choice import Choice, Goal
-from dvfsmodel.curves.clocks import ClockPairs, Values, checked
+from dvfsmodel.curves.choice import Goal, Setting
+from dvfsmodel.curves.clocks import ClockPairs, Values, checked, checked_watts
 from dvfsmodel.curves.curve import Curve
-from dvfsmodel.curves.formulas import Formulas
+from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.timeline import Timeline
 
 if TYPE_CHECKING:
     from dvfsmodel.curves.program import Program
 
 POINTS_AT_ONCE = 50_000  # kernels × pairs whose intermediate arrays stay in the processor's cache
 
+Place = tuple[Timeline | None, int]  # a profile's `timeline` and `timeline_index`
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class Fleet(Formulas[Floats], Sequence[Curve]):
+class Fleet(Kernels[Floats], Sequence[Curve]):
     """The calls of a Curve, with one answer for each kernel.
 
     Kernels lie along the last axis: clocks of shape (n,) give each of n kernels its own, and clocks of shape
@@ -33,12 +37,7 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
     """
 
     kernels: tuple[str, ...]
-    gpu_name: str
-    launches: Floats
-    time: TimeCurve
-    power: PowerCurve | None
-    reference: ClockPair
-    pairs: ClockPairs
+    places: tuple[Place, ...] = ()  # empty where no kernel is on a timeline
 
     def __init__(
         self,
@@ -49,17 +48,26 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
         power: PowerCurve | None,
         reference: tuple[ArrayLike, ArrayLike],
         pairs: Iterable[tuple[float, float]],
+        places: Iterable[Place] = (),
+        reference_power: PowerCurve | None = None,
     ) -> None:
         """Each number of `time`, `power` and `reference` is an array over the kernels, or one for all."""
-        vars(self).update(
-            kernels=tuple(kernels),
-            gpu_name=gpu_name,
-            launches=_frozen(launches),
-            time=time.map(_frozen),
-            power=power and power.map(_frozen),
-            reference=ClockPair._make(map(_frozen, reference)),
-            pairs=ClockPairs.of(pairs),
-        )
+        places = tuple(places)
+        values = {
+            "kernels": tuple(kernels),
+            "gpu_name": gpu_name,
+            "launches": _frozen(launches),
+            "time": time.map(_frozen),
+            "power": power and power.map(_frozen),
+            "reference": ClockPair._make(map(_frozen, reference)),
+            "pairs": ClockPairs.of(pairs),
+            "places": places if any(timeline for timeline, _ in places) else (),
+            "reference_power": reference_power and reference_power.map(_frozen),
+        }
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # arrays have no one truth value
 
     @staticmethod
     def of(curves: Iterable[Curve]) -> "Fleet":
@@ -82,13 +90,19 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
             PowerCurve._make(stacked(curve.power for curve in curves)) if has_power else None,
             ClockPair._make(stacked(curve.reference for curve in curves)),
             pairs,
+            reference_power=PowerCurve._make(
+                stacked(curve.reference_power or curve.power for curve in curves)
+            )
+            if any(curve.reference_power for curve in curves)
+            else None,
         )
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self)} kernels on {self.gpu_name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Fleet, tuple(vars(self).values())  # through __init__, which makes the arrays read-only again
+        # Through __init__, which makes the arrays read-only again.
+        return partial(Fleet, **{field.name: getattr(self, field.name) for field in fields(self)}), ()
 
     def __len__(self) -> int:
         return len(self.kernels)
@@ -101,16 +115,38 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
         def at(values: Values) -> Values:
             return _at(values, index)
 
-        parts: tuple[Any, ...] = (
-            self.kernels[index],
-            self.gpu_name,
-            at(self.launches),
-            self.time.map(at),
-            self.power and self.power.map(at),
-            ClockPair._make(map(at, self.reference)),
-            self.pairs,
-        )
-        return (Fleet if isinstance(index, slice) else Curve)(*parts)
+        parts: dict[str, Any] = {
+            "gpu_name": self.gpu_name,
+            "launches": at(self.launches),
+            "time": self.time.map(at),
+            "power": self.power and self.power.map(at),
+            "reference": ClockPair._make(map(at, self.reference)),
+            "pairs": self.pairs,
+            "reference_power": self.reference_power and self.reference_power.map(at),
+        }
+        if isinstance(index, slice):
+            return Fleet(self.kernels[index], places=self.places[index], **parts)
+        return Curve(kernel=self.kernels[index], **parts)
+
+    @overload
+    def time_ms(self, core_mhz: float, mem_mhz: float) -> Floats: ...
+    @overload
+    def time_ms(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> Floats: ...
+    def time_ms(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> Values:
+        clocks = self._checked(core_mhz, mem_mhz)
+        rows = np.broadcast(*clocks).shape[:-1]
+        if len(self) == 1 or math.prod(rows) * len(self) <= POINTS_AT_ONCE:
+            return self._run(*clocks).time_ms
+        time_ms = np.empty((*rows, len(self)))
+        for part, batch in self.batches(math.prod(rows)):
+            own = (each[..., part] if np.shape(each)[-1:] == (len(self),) else each for each in clocks)
+            time_ms[..., part] = batch._run(*own).time_ms
+        return time_ms
+
+    def with_power_limit(self, limit_w: ArrayLike) -> "Fleet":
+        """One limit for all, or one for each kernel. Each kernel is under it on its own."""
+        check_lengths(len(self), limit_w)
+        return super().with_power_limit(limit_w)
 
     def refined(
         self,
@@ -125,25 +161,19 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
         chosen = np.arange(len(self))[slice(None) if indices is None else np.atleast_1d(indices)]
         if len(np.unique(chosen)) < len(chosen):
             raise DvfsError("A kernel is in `indices` twice. Give its second measurement in a second call.")
-        given: dict[str, Values] = {
-            "core_mhz": core_mhz,
-            "mem_mhz": mem_mhz,
-            "time_ms": time_ms,
-            "power_w": power_w,
-        }
+        check_lengths(len(chosen), core_mhz, mem_mhz, time_ms, power_w)
+        reading_w = np.nan if power_w is None else checked_watts("power_w", power_w)
+        given = *self.pairs.checked(core_mhz, mem_mhz), checked("time_ms", time_ms), reading_w
         measured = np.array([np.broadcast_to(each, len(self)) for each in (*self.reference, np.nan, np.nan)])
-        for row, (name, values) in zip(measured, given.items(), strict=True):
-            if name != "power_w" or values is not None:
-                check_lengths(len(chosen), values)
-                row[chosen] = checked(name, values)
-        time, power = self._refined(*measured)
-        return replace(self, time=time, power=power)
+        for row, values in zip(measured, given, strict=True):
+            row[chosen] = values
+        return replace(self, **self._refined(*measured))
 
     def whole_program(self) -> "Program":
-        """All the kernels, each as often as it is launched, at one pair."""
+        """All the kernels, each as often as it is launched, at one setting and on their timeline if any."""
         from dvfsmodel.curves.program import Program
 
-        return Program(self)
+        return Program.of(self)
 
     def batches(self, points_a_kernel: int) -> Iterator[tuple[slice, "Fleet"]]:
         """The fleet in parts, so that memory stays small however many kernels there are."""
@@ -152,32 +182,18 @@ class Fleet(Formulas[Floats], Sequence[Curve]):
             part = slice(start, start + size)
             yield part, self if len(self) <= size else self[part]
 
-    def _choose(self, pairs: ClockPairs, goal: Goal) -> tuple[Choice[Floats], Values]:
-        limits = goal.numbers()
-        check_lengths(len(self), *limits)
-        core, mem = pairs.arrays
-        core_column, mem_column = (np.reshape(clocks, (-1, 1)) for clocks in pairs.for_search)
+    def choose(self, among: Setting, goal: Goal) -> tuple[Setting, Values]:
+        check_lengths(len(self), *goal[1:])
+        columns = Setting(*(each[:, None] if np.ndim(each) else each for each in among))
+        count = max(map(np.size, among))
         best, met = np.zeros(len(self), dtype=np.intp), np.ones(len(self), dtype=bool)
-        for part, batch in self.batches(len(pairs)):
-            own_goal = Goal(goal.objective, *(_at(limit, part) for limit in limits))
-            best[part], met[part] = batch._search(core_column, mem_column, own_goal)
-        return Choice(core[best], mem[best]), met
-
-    def _time_ms(self, core: Values, mem: Values) -> Values:
-        rows = np.broadcast(core, mem).shape[:-1]
-        if len(self) == 1 or math.prod(rows) * len(self) <= POINTS_AT_ONCE:
-            return super()._time_ms(core, mem)
-        time_ms = np.empty((*rows, len(self)))
-        for part, batch in self.batches(math.prod(rows)):
-            own = (
-                clocks[..., part] if np.shape(clocks)[-1:] == (len(self),) else clocks
-                for clocks in (core, mem)
-            )
-            time_ms[..., part] = batch._time_ms(*own)
-        return time_ms
+        for part, batch in self.batches(count):
+            own_goal = Goal._make(_at(each, part) for each in goal)
+            best[part], met[part] = batch.compare(columns, own_goal).best()
+        return Setting(*(None if each is None else np.broadcast_to(each, count)[best] for each in among)), met
 
     def _checked(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> tuple[Values, Values]:
-        clocks = checked("core_mhz", core_mhz), checked("mem_mhz", mem_mhz)
+        clocks = self.pairs.checked(core_mhz, mem_mhz)
         check_lengths(len(self), *clocks)
         return clocks
 

@@ -1,98 +1,119 @@
-"""A whole program: every kernel as often as it is launched, all at one clock pair."""
+"""A whole program: every kernel as often as it is launched, all at one setting."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.choice import Goal
-from dvfsmodel.curves.clocks import ClockPairs, Values
+from dvfsmodel.curves.clocks import INFINITY, ClockPairs, Values, checked_watts
 from dvfsmodel.curves.fleet import Fleet
-from dvfsmodel.curves.tunable import OneSetting
+from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
+from dvfsmodel.curves.power_limit import FURTHEST_CLOCK, held_mhz
+from dvfsmodel.curves.program_run import ProgramRun
+from dvfsmodel.curves.run import no_power_model
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.columns import Floats
 
-KernelFigure = Callable[[Fleet, Values, Values], Values]
+TABLE_CLOCKS = 48  # at which the mean power is worked out, to find where it meets a limit
 
 
-@dataclass(frozen=True, init=False, eq=False)
-class Program(OneSetting):
-    """Time and energy are totals, and power is their ratio. A power cap holds for the hungriest kernel.
-
-    One model made all the curves, so their errors are taken to add up rather than to cancel.
-    """
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Program(Tunable[float]):
+    """Time runs from the first launch to the last, and the power limit acts on the mean power."""
 
     fleet: Fleet
     gpu_name: str
     reference: ClockPair
     pairs: ClockPairs
+    limit_w: float | None = None  # where it is not the input's own
 
-    def __init__(self, fleet: Fleet) -> None:
+    @staticmethod
+    def of(fleet: Fleet) -> "Program":
         if not fleet:
             raise DvfsError("A program needs at least one kernel.")
-        # Kernels of one run may have been seen at slightly different clocks: the longest one's count.
-        longest = int(np.argmax(fleet.time_ms(*fleet.reference) * fleet.launches))
-        reference = fleet[longest].reference
-        fleet = Fleet(
-            fleet.kernels, fleet.gpu_name, fleet.launches, fleet.time, fleet.power, reference, fleet.pairs
-        )
-        vars(self).update(fleet=fleet, gpu_name=fleet.gpu_name, reference=reference, pairs=fleet.pairs)
+        if len({timeline for timeline, _ in fleet.places}) > 1:
+            raise DvfsError(
+                "These kernels ran on several GPUs or in several runs. "
+                "Make a program of the profiles of each `timeline`."
+            )
+        reference = fastest_pair(*fleet.reference)
+        return Program(fleet=fleet, gpu_name=fleet.gpu_name, reference=reference, pairs=fleet.pairs)
+
+    def __repr__(self) -> str:
+        return f"<Program of {len(self.fleet)} kernels on {self.gpu_name}>"
 
     @property
     def has_power(self) -> bool:
         return self.fleet.has_power
 
-    def _over_kernels(self, combine: np.ufunc, figure: KernelFigure, core: Values, mem: Values) -> Values:
-        core, mem = np.expand_dims(core, -1), np.expand_dims(mem, -1)
-        batches = self.fleet.batches(np.broadcast(core, mem).size)
-        result = reduce(combine, (combine.reduce(figure(batch, core, mem), axis=-1) for _, batch in batches))
-        return result if result.ndim else float(result)
+    def with_power_limit(self, limit_w: ArrayLike) -> "Program":
+        if not self.has_power:
+            raise no_power_model()
+        return replace(self, limit_w=float(checked_watts("power_limit_w", limit_w)))
 
-    def _mean_over_time(self, figure: KernelFigure, core: Values, mem: Values) -> Values:
-        def weighted(batch: Fleet, core: Values, mem: Values) -> Values:
-            return figure(batch, core, mem) * _total_ms(batch, core, mem)
+    def gpu_time_ms(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> Values:
+        """The sum of the kernels' times."""
+        return self._run(*self._checked(core_mhz, mem_mhz)).gpu_time_ms
 
-        return self._over_kernels(np.add, weighted, core, mem) / self._time_ms(core, mem)
+    def held_kernels(self) -> Fleet:
+        """The kernels under the one ceiling that the program's mean power sets."""
+        if (power := self.fleet.power) is None:
+            return self.fleet
 
-    def _name(self, index: int) -> str:
-        return "the program"
+        def under(limit_w: float) -> PowerCurve:
+            ceiling_mhz, most_w = map(float, self._held(limit_w))
+            return power._replace(ceiling_mhz=ceiling_mhz, limit_w=most_w, set_limit_w=limit_w)
 
-    def _host_ms(self, goal: Goal) -> Values:
-        return 1000 * goal.host_time_s
+        held = replace(
+            self.fleet, power=under(self._own_limit_w), reference=self.reference, reference_power=None
+        )
+        return replace(held, power=under(self.limit_w), reference_power=held.power) if self.limit_w else held
 
-    def _time_ms(self, core: Values, mem: Values) -> Values:
-        return self._over_kernels(np.add, _total_ms, core, mem)
+    def _run(self, core: Values, mem: Values, limit_w: Values = None) -> ProgramRun:
+        if limit_w is None:
+            limit_w = self.limit_w or self._own_limit_w
+        ceiling_mhz, most_w = self._held(limit_w)
+        return ProgramRun(self._unhindered, np.minimum(core, ceiling_mhz), mem, limit_w, most_w)
 
-    def _time_error(self, core: Values, mem: Values) -> Values:
-        return self._mean_over_time(Fleet._time_error, core, mem)
+    def _reference_run(self) -> ProgramRun:
+        return self._run(*self.reference, self._own_limit_w)
 
-    def _slowdown_error(self, core: Values, mem: Values) -> Values:
-        return self._mean_over_time(Fleet._slowdown_error, core, mem)
+    def _held(self, limit_w: Values) -> tuple[Values, Values]:
+        """The clock that the card holds under a limit, and the most that it then draws."""
+        if (power := self.fleet.reference_power or self.fleet.power) is None:
+            return NO_LIMIT, NO_LIMIT
+        cores, peaks_w, means_w = self._power_table
+        held = held_mhz(lambda core: np.interp(core, cores, peaks_w), limit_w, *self.pairs.core_range_mhz)
+        # A mean lies between its parts, and the kernels' own ceilings know what was measured.
+        highest_mhz = INFINITY if self.fleet.places else np.max(power.ceiling_mhz)
+        own_mhz = np.clip(held, np.min(power.ceiling_mhz), highest_mhz)
+        held = np.where(limit_w == self._own_limit_w, own_mhz, held)
+        return held, np.maximum(limit_w, np.interp(cores[0], cores, means_w))
 
-    def _power_w(self, core: Values, mem: Values, time_ms: Values) -> Values:
-        return self._mean_over_time(Fleet.power_w, core, mem)
+    @cached_property
+    def _own_limit_w(self) -> float:
+        power = self.fleet.reference_power or self.fleet.power
+        return NO_LIMIT if power is None else float(np.max(power.set_limit_w))
 
-    def _idle_w(self, core: Values, mem: Values) -> Values:
-        return self._mean_over_time(Fleet._idle_w, core, mem)
+    @cached_property
+    def _unhindered(self) -> Fleet:
+        power = self.fleet.power and self.fleet.power._replace(ceiling_mhz=NO_LIMIT, limit_w=NO_LIMIT)
+        return replace(self.fleet, power=power, reference_power=None)
 
-    def _power_bounds_w(self, core: Values, mem: Values, power_w: Values) -> tuple[Values, Values]:
-        return self._mean_over_time(_low_w, core, mem), self._mean_over_time(_high_w, core, mem)
-
-    def _peak_power_w(self, core: Values, mem: Values, power_w: Values) -> Values:
-        return self._over_kernels(np.maximum, _high_w, core, mem)
-
-    def _power_ratio_error(self, core: Values, mem: Values) -> Values:
-        return self._mean_over_time(Fleet._power_ratio_error, core, mem)
-
-
-def _total_ms(batch: Fleet, core: Values, mem: Values) -> Values:
-    return batch._time_ms(core, mem) * batch.launches
-
-
-def _low_w(batch: Fleet, core: Values, mem: Values) -> Values:
-    return batch._power_bounds_w(core, mem, batch.power_w(core, mem))[0]
+    @cached_property
+    def _power_table(self) -> tuple[Floats, Floats, Floats]:
+        """Core clocks; at each, what the card compares with its limit, and the mean power."""
+        lowest_mhz, top_mhz = self.pairs.core_range_mhz
+        cores = np.linspace(lowest_mhz, FURTHEST_CLOCK * top_mhz, TABLE_CLOCKS)
+        run = ProgramRun(self._unhindered, cores, self.reference.mem_mhz, NO_LIMIT, NO_LIMIT)
+        return cores, np.maximum.accumulate(run.peak_w()), run.power_w()
 
 
-def _high_w(batch: Fleet, core: Values, mem: Values) -> Values:
-    return batch._power_bounds_w(core, mem, batch.power_w(core, mem))[1]
+def fastest_pair(core_mhz: Values, mem_mhz: Values) -> ClockPair:
+    """The setting of an input whose kernels were seen at several clocks, as the power limit makes them."""
+    cores, mems = np.broadcast_arrays(*np.atleast_1d(core_mhz, mem_mhz))
+    fastest = np.argmax(cores * mems)
+    return ClockPair(float(cores[fastest]), float(mems[fastest]))

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.ticker import PercentFormatter
 
-from dvfsmodel.curves.tunable import OneSetting
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.plots.style import FAINT, INK, SERIES, axis_or_current, finish, mark_pair, pair_text
 from dvfsmodel.profiles.columns import Floats
 
@@ -15,7 +15,7 @@ MOST_SHOWN = 0.5  # more energy or time than this above the reference pair's is 
 
 
 def plot_energy_map(
-    curve: OneSetting,
+    curve: Tunable[float],
     ax: Axes | None = None,
     *,
     chosen: Pair | None = None,
@@ -86,7 +86,7 @@ def _draw_map(ax: Axes, cores: Floats, mems: Floats, change: Floats) -> None:
 
 
 def plot_pareto(
-    curve: OneSetting,
+    curve: Tunable[float],
     ax: Axes | None = None,
     *,
     chosen: Pair | None = None,

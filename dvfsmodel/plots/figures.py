@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from dvfsmodel.curves.curve import Curve
-from dvfsmodel.curves.tunable import OneSetting
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.plots.energy import Pair, plot_energy_map, plot_pareto
 from dvfsmodel.plots.scores import MOST_KERNELS, plot_scores
@@ -48,7 +48,7 @@ def save_prediction_plot(
 
 def save_recommendation_plot(
     path: Path,
-    curves: Sequence[OneSetting],
+    curves: Sequence[Tunable[float]],
     chosen: Sequence[Pair],
     *,
     max_slowdown: float | None = None,
@@ -87,7 +87,7 @@ def _figure(rows: int, columns: int) -> Figure:
     return Figure(figsize=(PANEL_INCHES[0] * columns, PANEL_INCHES[1] * rows), layout="constrained")
 
 
-def _longest(curves: Sequence[OneSetting], most: int) -> list[int]:
+def _longest(curves: Sequence[Tunable[float]], most: int) -> list[int]:
     if len(curves) <= most:
         return list(range(len(curves)))
     log.info(f"The plot shows the {most} of {len(curves)} kernels that take the most time.")

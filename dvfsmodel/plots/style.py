@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from dvfsmodel.curves.tunable import OneSetting
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.tables.names import NAME_WIDTH, short_name
 
 INK, FAINT, ACCENT = "#222222", "#b5b5b5", "#d55e00"
@@ -24,7 +24,7 @@ def label(name: str, width: int = NAME_WIDTH) -> str:
     return text.replace("$", r"\$")
 
 
-def finish(ax: Axes, curve: OneSetting, x_label: str, y_label: str) -> None:
+def finish(ax: Axes, curve: Tunable[float], x_label: str, y_label: str) -> None:
     name = getattr(curve, "kernel", "The whole program")
     ax.set_title(f"{label(name)} on {label(curve.gpu_name, 24)}", fontsize="medium", loc="left")
     ax.set(xlabel=x_label, ylabel=y_label)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from dvfsmodel.curves.tunable import OneSetting
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.plots.style import ACCENT, INK, SERIES, axis_or_current, finish
 from dvfsmodel.profiles.profile import Profile
 
@@ -13,7 +13,7 @@ POINTS = 120
 
 
 def plot_time(
-    curve: OneSetting,
+    curve: Tunable[float],
     ax: Axes | None = None,
     *,
     measured: Profile | None = None,

@@ -10,7 +10,7 @@ SECTOR_BYTES = 32
 WARP_THREADS = 32
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     """One launch of a kernel at one clock pair. `None` is unknown; zero was counted."""
 
@@ -41,6 +41,7 @@ class Profile:
     throttle_reasons: str | None = None
     cache: str | None = None  # "warm" or "cold": whether L2 held the previous launch's data
     time_ms: float | None = None
+    repeats: int = 1  # timings that `time_ms` stands for
     time_ci_ms: float | None = None  # half the width of the measurement's 95% confidence interval
     power_w: float | None = None
 

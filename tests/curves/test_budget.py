@@ -48,7 +48,7 @@ def test_jobs_that_are_alike_use_the_whole_budget(fleet):
 def test_weights_and_limits_protect_a_job(fleet):
     plain = share_power(fleet, 800).slowdown[0]
     assert share_power(fleet, 800, weights=[9, 1, 1, 1, 1, 1, 1]).slowdown[0] < plain
-    assert share_power(fleet, 800, max_slowdown=[0.02, 9, 9, 9, 9, 9, 9]).slowdown[0] <= 0.02 < plain
+    assert share_power(fleet, 800, max_slowdown=[0.02] + [np.inf] * 6).slowdown[0] <= 0.02 < plain
 
 
 def test_jobs_may_be_programs_and_on_other_cards(fleet):

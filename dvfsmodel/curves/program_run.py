@@ -1,0 +1,108 @@
+"""The figures of a whole program at given clocks, from those of its kernels."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, reduce
+
+import numpy as np
+
+from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.fleet import Fleet
+from dvfsmodel.curves.run import KernelRun
+
+KernelFigure = Callable[[KernelRun, Fleet], Values]
+
+
+class ProgramRun:
+    """One model made all the curves, so their errors are taken to add up rather than to cancel.
+
+    On a timeline the kernels are replayed, and the GPU idles in the gaps between them.
+    """
+
+    def __init__(
+        self, unhindered: Fleet, running_mhz: Values, mem_mhz: Values, limit_w: Values, most_w: Values
+    ) -> None:
+        self._fleet, self.limit_w, self._most_w = unhindered, limit_w, most_w
+        self._clocks = np.expand_dims(running_mhz, -1), np.expand_dims(mem_mhz, -1)
+        self.running_mhz = _plain(running_mhz)
+        self.time_ms = self._wall_ms(lambda run, batch: 0.0)
+
+    @property
+    def has_power(self) -> bool:
+        return self._fleet.has_power
+
+    @cached_property
+    def gpu_time_ms(self) -> Values:
+        return self._over_time(lambda run, batch: 1.0) if self._fleet.places else self.time_ms
+
+    def time_error(self) -> Values:
+        return self._wall_error(lambda run, batch: run.time_error())
+
+    def slowdown_error(self, reference: "ProgramRun") -> Values:
+        return self._wall_error(lambda run, batch: run.slowdown_error(batch._run(*reference._clocks)))
+
+    def power_w(self) -> Values:
+        return _plain(np.minimum(self._unhindered_w, self._most_w))
+
+    def peak_w(self) -> Values:
+        return self._mean_w(lambda run, batch: run.peak_w())
+
+    def power_error(self) -> Values:
+        return self._power_error(lambda run, batch: run.power_error())
+
+    def power_ratio_error(self, reference: "ProgramRun") -> Values:
+        return self._power_error(lambda run, batch: run.power_ratio_error(batch._run(*reference._clocks)))
+
+    def power_high_w(self) -> Values:
+        return np.minimum(self.power_w() * np.exp(self.power_error()), self._most_w)
+
+    def capped_w(self) -> Values:
+        """A table's rows may last long, so a cap holds for the hungriest. A trace's kernels are brief."""
+        if self._fleet.places:
+            return self.power_high_w()
+        hungriest_w = reduce(np.maximum, (run.power_high_w().max(axis=-1) for run, _ in self._runs()))
+        return np.minimum(hungriest_w, self._most_w)
+
+    def idle_w(self) -> Values:
+        return self._over_time(lambda run, batch: run.idle_w()) / self.gpu_time_ms
+
+    @cached_property
+    def _unhindered_w(self) -> Values:
+        return self._mean_w(lambda run, batch: run.power_w())
+
+    def _mean_w(self, power_w: KernelFigure) -> Values:
+        gaps_mj = self.idle_w() * (self.time_ms - self.gpu_time_ms) if self._fleet.places else 0.0
+        return (self._over_time(power_w) + gaps_mj) / self.time_ms
+
+    def _power_error(self, error: KernelFigure) -> Values:
+        weighted = self._over_time(lambda run, batch: error(run, batch) * run.power_w())
+        return weighted / self._over_time(lambda run, batch: run.power_w())
+
+    def _wall_error(self, error: KernelFigure) -> Values:
+        return np.log(self._wall_ms(error) / self.time_ms)
+
+    def _wall_ms(self, log_stretch: KernelFigure) -> Values:
+        """From the first launch to the last, with each kernel's time stretched."""
+        if not self._fleet.places:
+            return self._over_time(lambda run, batch: np.exp(log_stretch(run, batch)))
+        timeline = self._fleet.places[0][0]
+        assert timeline
+        indices = [index for _, index in self._fleet.places]
+        busy_ms = [
+            run.time_ms * batch.launches * np.exp(log_stretch(run, batch)) for run, batch in self._runs()
+        ]
+        stretch = np.ones((*busy_ms[0].shape[:-1], len(timeline.busy_ms)))
+        stretch[..., indices] = np.concatenate(busy_ms, axis=-1) / timeline.busy_ms[indices]
+        return _plain(timeline.wall_ms(stretch))
+
+    def _over_time(self, figure: KernelFigure) -> Values:
+        """The sum over all launches of the figure times the launch's time."""
+        parts = (figure(run, batch) * run.time_ms * batch.launches for run, batch in self._runs())
+        return _plain(sum(part.sum(axis=-1) for part in parts))
+
+    def _runs(self) -> Iterator[tuple[KernelRun, Fleet]]:
+        for _, batch in self._fleet.batches(np.broadcast(*self._clocks).size):
+            yield batch._run(*self._clocks), batch
+
+
+def _plain(values: Values) -> Values:
+    return values if np.ndim(values) else float(values)
