@@ -8,14 +8,15 @@ import typer
 from dvfsmodel.errors import DvfsError
 
 
-def _option(*names: str, metavar: str, help: str) -> Any:
+def _option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(
         *names, metavar=metavar, help=help, rich_help_panel="Launch (source files)", show_default=False
     )
 
 
 KernelOption = Annotated[
-    str | None, _option("--kernel", metavar="NAME", help="Only this kernel: k, ns::k, k<float, 4>.")
+    list[str] | None,
+    _option("--kernel", metavar="NAME", help="Only this kernel: k, ns::k, k<float, 4>. Can be repeated."),
 ]
 GridOption = Annotated[str | None, _option("--grid", metavar="X[,Y[,Z]]", help="Blocks in the grid.")]
 BlockOption = Annotated[str | None, _option("--block", metavar="X[,Y[,Z]]", help="Threads in a block.")]
@@ -25,7 +26,8 @@ ArgOption = Annotated[
     _option(
         "--arg",
         metavar="NAME=VALUE",
-        help="A parameter, by name or position from 0; NAME=@file.npy fills a buffer.",
+        help="A parameter, by name or position from 0. KERNEL.NAME=VALUE is for one kernel alone, "
+        "and NAME=@file.npy fills a buffer.",
     ),
 ]
 BufferOption = Annotated[
@@ -34,6 +36,12 @@ BufferOption = Annotated[
 ]
 DefineOption = Annotated[list[str] | None, _option("-D", metavar="NAME[=VALUE]", help="Define a macro.")]
 IncludeOption = Annotated[list[Path] | None, _option("-I", metavar="DIR", help="Look for headers here.")]
+MainArgsOption = Annotated[
+    str | None, _option("--main-args", metavar='"…"', help="The command line of the file's main.")
+]
+NoMainOption = Annotated[
+    bool, _option("--no-main", help="Run no host code: assume the launches, even if the file has a main.")
+]
 
 
 def launch_keywords(
@@ -45,10 +53,12 @@ def launch_keywords(
     buffer: BufferOption = None,
     define: DefineOption = None,
     include: IncludeOption = None,
+    main_args: MainArgsOption = None,
+    no_main: NoMainOption = False,
 ) -> dict[str, Any]:
-    """The flags as keywords of `answers.requests.launch_request`."""
+    """The flags as keywords of `compiler.requests.launch_request`."""
     return {
-        "kernel": kernel,
+        "kernel": kernel[0] if kernel and len(kernel) == 1 else kernel or None,
         "grid": grid,
         "block": block,
         "shared": shared,
@@ -58,6 +68,8 @@ def launch_keywords(
         },
         "defines": define or (),
         "include_dirs": include or (),
+        "main_args": main_args,
+        "no_main": no_main,
     }
 
 

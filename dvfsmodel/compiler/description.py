@@ -13,6 +13,9 @@ def launch_fields(launch: Launch, gpu: Gpu) -> dict[str, Any]:
     block_warps = ceil_div(math.prod(launch.block), WARP_THREADS)
     return {
         "synthetic": launch.synthetic,
+        "file": launch.file,
+        "launch_from": launch.launch_from,
+        "launches": launch.count,
         "gpu": gpu.name,
         "compute_capability": gpu.compute_capability,
         "sms": gpu.sms,

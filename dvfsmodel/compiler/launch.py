@@ -21,7 +21,7 @@ class LaunchRequest:
     """A source file and as much of a launch as the user gave. Parameters go by name or by position from 0."""
 
     path: Path
-    kernel: str | None = None  # None: every kernel in the file
+    kernel: str | tuple[str, ...] | None = None  # None: every kernel in the file
     grid: Dim3 | None = None
     block: Dim3 | None = None
     shared_bytes: int | None = None  # dynamic
@@ -31,6 +31,13 @@ class LaunchRequest:
     include_dirs: tuple[Path, ...] = ()
     label: str | None = None  # what to call the result, if not by the kernel's name
     synthetic: bool = False
+    runs_main: bool = True  # take the launches from the file's `main`, if it has one
+    main_args: tuple[str, ...] = ()
+    among_others: bool = False  # the kernels and parameters that it names may be those of another input
+
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return (self.kernel,) if isinstance(self.kernel, str) else self.kernel or ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +62,16 @@ class Buffer:
     seed: int
     contents: NDArray[Any] | None = None
     size_bytes: int | None = None  # None: as large as the addresses that the kernel uses
+    is_stale: bool = False  # an earlier kernel may have changed the contents, so they are a guess
+    buffers: Mapping[int, "Buffer"] = field(default_factory=dict)  # those it points to, as in an Argument
 
 
 @dataclass(frozen=True, kw_only=True)
 class Argument:
-    """One parameter's bytes. A pointer has one buffer at offset 0; a struct may hold several."""
+    """One parameter's bytes. A pointer has one buffer at offset 0; a struct may hold several.
+
+    In a pointer's place, the bytes say how far into its buffer it points. Buffers of one name are one.
+    """
 
     name: str
     data: bytes
@@ -73,12 +85,16 @@ class Launch:
     kernel: Kernel
     grid: Dim3
     block: Dim3
+    cluster: Dim3 | None = None  # where host code gives its size, and not the kernel's own attribute
     shared_bytes: int  # dynamic
     arguments: tuple[Argument, ...]
     # What to put in `__constant__` and `__device__` variables before the launch, by their names in the PTX.
     variables: Mapping[str, Argument] = field(default_factory=dict)
     assumptions: tuple[str, ...] = ()  # each names the flag that overrides it
     synthetic: bool = False
+    file: str | None = None
+    launch_from: str = "flags"  # or "main" or "assumed": the weakest of what it rests on
+    count: int = 1  # how many of the program's launches it stands for
 
     @property
     def block_shared_bytes(self) -> int:

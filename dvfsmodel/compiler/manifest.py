@@ -75,6 +75,7 @@ def _request(entry: Any, folder: Path) -> LaunchRequest:
         defines=tuple(map(str, entry.get("defines", ()))),
         include_dirs=tuple(folder / str(name) for name in entry.get("include_dirs", ())),
         synthetic=entry.get("synthetic", False),
+        runs_main=False,
     )
 
 

@@ -1,14 +1,15 @@
 """From a request to launches that are ready to interpret or to run."""
 
 import logging
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.assume.launch import Reading, complete_launch, read_kernel
 from dvfsmodel.compiler.cache import Sources
 from dvfsmodel.compiler.cuda.module import Compiled
+from dvfsmodel.compiler.flags import for_kernel, unknown_names
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
 from dvfsmodel.compiler.selection import select_kernels, unused_templates
 from dvfsmodel.errors import DvfsError
@@ -36,10 +37,18 @@ def prepare_launches(request: LaunchRequest, gpu: Gpu) -> list[Launch]:
 def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
     compiled, kernels = select_kernels(request, gpu)
     readings, unread = each_kernel(kernels, lambda kernel: read_kernel(compiled, kernel, gpu))
-    _check_names("--arg", request.args, readings)
-    _check_names("--buffer", request.buffer_bytes, readings)
-    launches, refused = each_kernel(readings, lambda reading: complete_launch(reading, request, gpu))
-    return Prepared(launches, _file_warnings(compiled, request) + unread + refused, compiled.sources)
+    unknown = unknown_names(request, readings)
+    launches, refused = each_kernel(readings, lambda reading: _assumed(reading, request, gpu))
+    launches = [replace(launch, file=str(request.path)) for launch in launches]
+    return Prepared(
+        launches, _file_warnings(compiled, request) + unread + unknown + refused, compiled.sources
+    )
+
+
+def _assumed(reading: Reading, request: LaunchRequest, gpu: Gpu) -> Launch:
+    launch = complete_launch(reading, for_kernel(request, reading), gpu)
+    is_assumed = any(note.startswith("assumed --") for note in launch.assumptions)
+    return replace(launch, launch_from="assumed" if is_assumed else "flags")
 
 
 def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list[Result], list[str]]:
@@ -50,20 +59,9 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
             results.append(work(item))
         except DvfsError as error:
             failures.append(str(error) if str(error).startswith(item.name + " ") else f"{item.name}: {error}")
-    if not results:
+    if failures and not results:
         raise DvfsError("\n".join(failures[:LISTED_NAMES]))
     return results, [f"Left out: {failure}" for failure in failures]
-
-
-def _check_names(flag: str, given: Mapping[str | int, object], readings: list[Reading]) -> None:
-    names = [field.name for reading in readings for field in reading.signature.fields.values()]
-    owner = f"{readings[0].name} has no" if len(readings) == 1 else "no kernel has a"
-    remedy = (
-        f"Use a position from 0, or one of {listed(list(dict.fromkeys(names)))}" if names else "Leave it out"
-    )
-    for key in given:
-        if not any(reading.signature.find(key) for reading in readings):
-            raise DvfsError(f"{flag} {key}: {owner} parameter or variable of that name. {remedy}.")
 
 
 def _file_warnings(compiled: Compiled, request: LaunchRequest) -> list[str]:

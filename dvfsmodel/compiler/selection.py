@@ -13,40 +13,62 @@ _LIBRARIES = ("cub::", "thrust::", "cuda::")  # including their headers can brin
 
 
 def select_kernels(request: LaunchRequest, gpu: Gpu) -> tuple[Compiled, list[Kernel]]:
-    try:
-        compiled = compile_file(request, gpu)
-    except DvfsError as error:
-        if not names_an_instance(request.kernel):
-            raise
-        compiled = compile_file(
-            replace(request, kernel=None), gpu
-        )  # is the fault in the file or in the name?
-        template = (request.kernel or "").partition("<")[0]
-        if not _called(compiled.kernels, request.kernel or "") and (uses := _uses(compiled, template)):
-            raise DvfsError(f"--kernel '{request.kernel}' does not fit {uses[0]}. {error}") from error
+    """No kernel is an error, unless the names may be those of another input."""
+    compiled = _compile(request, gpu)
     own = [kernel for kernel in compiled.kernels if not kernel.name.startswith(_LIBRARIES)]
-    if compiled.wanted_entry:
-        kernels = [kernel for kernel in compiled.kernels if kernel.entry == compiled.wanted_entry]
-    else:
-        kernels = _called(compiled.kernels, request.kernel) if request.kernel else own
-    if kernels:
-        return compiled, kernels
+    if not request.kernels:
+        if not own:
+            raise _no_kernel(request, compiled, own, None)
+        return compiled, own
+    kernels: list[Kernel] = []
+    for name in request.kernels:
+        named = _called(compiled.kernels, compiled.wanted_entries.get(name, name))
+        if not named and (_uses(compiled, name) or not request.among_others):
+            raise _no_kernel(request, compiled, own, name)
+        kernels += [kernel for kernel in named if kernel not in kernels]
+    return compiled, kernels
+
+
+def _compile(request: LaunchRequest, gpu: Gpu) -> Compiled:
+    try:
+        return compile_file(request, gpu)
+    except DvfsError as error:
+        if not any(map(names_an_instance, request.kernels)):
+            raise
+        failure = error
+    plain = compile_file(replace(request, kernel=None), gpu)  # the fault is in a name, if this compiles
+    uses = {
+        name: uses[0]
+        for name in filter(names_an_instance, request.kernels)
+        if not _called(plain.kernels, name) and (uses := _uses(plain, name.partition("<")[0]))
+    }
+    if not uses:
+        return plain
+    if len(uses) < len(request.kernels):
+        return _compile(replace(request, kernel=tuple(uses)), gpu)
+    names = " or ".join(f"'{name}'" for name in uses)
+    raise DvfsError(f"--kernel {names} does not fit {listed([*uses.values()])}. {failure}") from failure
+
+
+def _no_kernel(
+    request: LaunchRequest, compiled: Compiled, own: list[Kernel], wanted: str | None
+) -> DvfsError:
     unused = unused_templates(compiled)
-    if unused := [use for use in unused if not request.kernel or use in _uses(compiled, request.kernel)]:
-        raise DvfsError(
+    if unused := [use for use in unused if not wanted or use in _uses(compiled, wanted)]:
+        return DvfsError(
             f"{request.path} never instantiates {listed(unused)}. "
             f"Name an instance, with its arguments in place of the parameters: --kernel '{unused[0]}'."
         )
     if names := [kernel.name for kernel in own] + unused_templates(compiled):
-        raise DvfsError(
-            f"{request.path} has no kernel {request.kernel}. Pass --kernel with one of: {listed(names)}."
+        return DvfsError(
+            f"{request.path} has no kernel {wanted}. Pass --kernel with one of: {listed(names)}."
         )
     if compiled.host_error and not compiled.missing_headers:
-        raise DvfsError(
+        return DvfsError(
             f"{request.path} has no kernel that compiles. Mend this first:\n{compiled.host_error}"
         )
     missing = compiled.missing_headers and f", or -I with the folder of {listed(compiled.missing_headers)}"
-    raise DvfsError(
+    return DvfsError(
         f"{request.path} has no kernel. Pass a file with a __global__ function, "
         f"-D for any macro that hides one{missing or ''}."
     )

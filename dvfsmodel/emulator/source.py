@@ -19,7 +19,7 @@ def profile_source(request: LaunchRequest, gpu: Gpu) -> list[Profile]:
     """A profile, without a time, of each kernel that the request means and that can be analysed."""
     key = cache.make_key(
         compile_key(request, gpu),
-        cache.code_version("emulator", "profiles"),
+        cache.code_version("emulator", "profiles", "ptx"),
         replace(request, args={name: _content(value) for name, value in request.args.items()}),
         gpu,
         gpu.sm,
@@ -60,5 +60,5 @@ def _profile(fields: dict[str, Any]) -> Profile:
     typed: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
     }
-    typed["emulation"] = Emulation(**fields["emulation"])
+    typed["emulation"] = Emulation.from_dict(fields["emulation"])
     return Profile(**typed)

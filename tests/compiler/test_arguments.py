@@ -164,3 +164,28 @@ def test_bad_npy_files_are_named(given, tmp_path, damage):
         )
     with pytest.raises(DvfsError, match=r"--arg idx: .*idx\.npy"):
         given({"idx": path})
+
+
+TWO_CHAINS = """__global__ void first(float* a, int k) { for (int i = 0; i < k; i++) a[threadIdx.x] *= a[i]; }
+__global__ void second(float* a, int k) { for (int i = 0; i < k; i++) a[threadIdx.x] += a[i]; }
+__global__ void third(float* a) { a[threadIdx.x] = 0; }"""
+
+
+def test_several_kernels_can_be_named_and_one_given_its_own_argument(launches, integers):
+    found = launches(TWO_CHAINS, kernel=("second", "first"), args={"first.k": 2000, "k": 7})
+    assert {name: integers(launch) for name, launch in found.items()} == {
+        "second": {"k": 7},
+        "first": {"k": 2000},
+    }
+    with pytest.raises(DvfsError, match="no kernel fourth"):
+        launches(TWO_CHAINS, kernel=("first", "fourth"))
+    with pytest.raises(DvfsError, match=r"--arg third\.k: no kernel has"):
+        launches(TWO_CHAINS, args={"third.k": 1}, among_others=True)
+
+
+def test_a_name_may_belong_to_another_input(launches, caplog):
+    assert list(launches(TWO_CHAINS, kernel=("third", "fourth"), args={"n": 1}, among_others=True)) == [
+        "third"
+    ]
+    assert "--arg n is not used" in caplog.text
+    assert not launches(TWO_CHAINS, kernel="fourth<3>", among_others=True)

@@ -43,8 +43,8 @@ def is_library_header(header: str) -> bool:
     return re.fullmatch(r"(cublas|cusparse|cusolver|cufft|cudnn|nccl)\w*\.h", header) is not None
 
 
-def names_an_instance(kernel: str | None) -> bool:
-    return kernel is not None and _KERNEL_NAME.fullmatch(kernel) is not None
+def names_an_instance(kernel: str) -> bool:
+    return _KERNEL_NAME.fullmatch(kernel) is not None
 
 
 def main_file(request: LaunchRequest) -> str:
@@ -61,7 +61,7 @@ def main_file(request: LaunchRequest) -> str:
             lines.append(f"constexpr int {name} = {value};")  # nvcc expands no macro in `#pragma unroll`
         lines.append(f"#define {name} {value}")
     lines.append(f'#include "{path}"')
-    if names_an_instance(request.kernel):
+    for number, kernel in enumerate(filter(names_an_instance, request.kernels)):
         # Taking its address instantiates the template, and the PTX then shows which entry it became.
-        lines.append(f"__device__ auto {WANTED_VARIABLE} = &{request.kernel};")
+        lines.append(f"__device__ auto {WANTED_VARIABLE}{number} = &{kernel};")
     return "\n".join(lines) + "\n"

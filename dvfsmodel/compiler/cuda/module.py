@@ -46,7 +46,9 @@ class Compiled:
     variables: dict[str, Parameter] = field(default_factory=dict)  # by demangled name
     templates: dict[str, str] = field(default_factory=dict)  # the parameter list of each kernel template
     host_blocks: dict[str, list[list[int]]] = field(default_factory=dict)  # by the kernel's bare name
-    wanted_entry: str | None = None  # what `--kernel 'k<...>'` turned out to be
+    wanted_entries: dict[str, str] = field(
+        default_factory=dict
+    )  # what each `--kernel 'k<...>'` turned out to be
     missing_headers: list[str] = field(default_factory=list)
     host_error: str | None = None  # the first in code that was then left out
 
@@ -128,10 +130,11 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
         if includer := _includer(request.path):
             raise DvfsError(f"{error}\nIt may be only a part: try {includer}, which includes it.") from error
         raise
-    wanted = re.search(rf"{WANTED_VARIABLE} = ([\w$]+)", ptx) if names_an_instance(request.kernel) else None
+    instances = list(filter(names_an_instance, request.kernels))
+    wanted = re.findall(rf"{WANTED_VARIABLE}(\d+) = ([\w$]+)", ptx)
     built: dict[str, Any] = {
         "ptx": ptx,
-        "wanted_entry": wanted and wanted[1],
+        "wanted_entries": {instances[int(number)]: entry for number, entry in wanted},
         "templates": {
             kernel.namespace + kernel.name: kernel.template for kernel in kernel_templates(outline)
         },

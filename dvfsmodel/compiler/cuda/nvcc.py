@@ -52,7 +52,8 @@ class Nvcc:
     def to_ptx(self, text: str, *, debug: bool) -> tuple[str | None, str]:
         stem = "debug" if debug else "kernels"
         (self.folder / f"{stem}.cup").write_text(text, "utf-8", "surrogateescape")
-        succeeded, output = self._run("-ptx", *["-G"] * debug, "-Xcudafe=--error_limit=10000", f"{stem}.cup")
+        detail = "-G" if debug else "-lineinfo"
+        succeeded, output = self._run("-ptx", detail, "-Xcudafe=--error_limit=10000", f"{stem}.cup")
         return (self.folder / f"{stem}.ptx").read_text("utf-8", "replace") if succeeded else None, output
 
     def _run(self, *words: str) -> tuple[bool, str]:

@@ -69,7 +69,7 @@ class Nvrtc:
 
     def to_ptx(self, text: str, *, debug: bool) -> tuple[str | None, str]:
         nvrtc = _load(self.library)
-        flags = [f"-arch={self.target.replace('sm', 'compute')}", *_FLAGS, *["-G"] * debug]
+        flags = [f"-arch={self.target.replace('sm', 'compute')}", *_FLAGS, "-G" if debug else "-lineinfo"]
         flags += [f"-I{folder}" for folder in _cuda_include_dirs()]
         program = ctypes.c_void_p()
 

@@ -1,7 +1,7 @@
 """The declarations and host statements of the user's code, found from its brackets alone."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -76,7 +76,12 @@ class Outline:
     def place(self, offset: int) -> tuple[str, int]:
         """The file and line that this character came from."""
         marker = self._markers[bisect_right(self._markers, offset, key=re.Match.start) - 1]
-        return marker[2], int(marker[1]) + self.text.count("\n", marker.end() + 1, offset)
+        lines = bisect_left(self._line_ends, offset) - bisect_left(self._line_ends, marker.end() + 1)
+        return marker[2], int(marker[1]) + lines
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self.text)]
 
     def _user_tokens(self, source: Source) -> Iterator[Token]:
         ends = [marker.start() for marker in self._markers[1:]] + [len(self.text)]

@@ -18,6 +18,7 @@ MOST_ATTEMPTS = 16
 _EMPTY_BODY = '{ asm volatile("call_to_host_function;"); }'
 _TEXTURE_REFERENCE = re.compile(r"(?:(?:static|extern|const) )*texture ?(<.*)")
 _OLD_VOTE = re.compile(r"\b(__any|__all|__ballot) *\(")  # not a macro, as libcu++ has a class __any
+_TAGGED_FILE = re.compile(r'^(\s*\.file\s.*)#\d+(?=")', re.MULTILINE)
 _COMPILE_TIME = re.compile(r"[^(]*\b(constexpr|consteval|auto)\b")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?![ \t]*(?:\d|line|pragma))(?:\\\n|.)*", re.MULTILINE)
 
@@ -37,7 +38,7 @@ def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceC
             debug = pool.submit(build, debug=True)
             ptx, output = build(debug=False)
         if ptx is not None:
-            return DeviceCode(ptx, debug.result()[0], seen)
+            return DeviceCode(_TAGGED_FILE.sub(r"\1", ptx), debug.result()[0], seen)
         errors = read_errors(output)
         culprits = [(error, _editable(outline, error, edits)) for error in errors]
         if not errors or not all(piece for _, piece in culprits):
