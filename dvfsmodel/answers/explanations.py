@@ -6,7 +6,7 @@ from typing import Any
 
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.compiler.requests import is_code
-from dvfsmodel.drafts import check_replaceable, output_file
+from dvfsmodel.drafts import check_replaceable
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.limits import Limit, explain
 from dvfsmodel.profiles.profile import Profile
@@ -42,5 +42,4 @@ def check_table_path(path: Path, inputs: Sequence[Path], force: bool) -> None:
 def save_profiles(profiles: Sequence[Profile], path: Path, force: bool = False) -> None:
     """Only counts from source can be made again: a measurement's file may be gone by the next run."""
     repeatable = all(profile.emulation and profile.time_ms is None for profile in profiles)
-    with output_file(path, "profile", force, repeatable=repeatable) as draft:
-        write_table(profiles, draft)
+    write_table(profiles, path, force, repeatable=repeatable)

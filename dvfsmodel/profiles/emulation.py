@@ -72,10 +72,12 @@ class Emulation:
     warp_imbalance: float = 1.0  # a block's longest warp over its mean warp, by path length
     block_imbalance: float = 1.0  # the longest block over the mean block
 
+    waste: tuple[LineWaste, ...] = ()  # the worst lines of each kind
+
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         """The inverse of `dataclasses.asdict`."""
-        return cls(**stored)
+        return cls(**{**stored, "waste": tuple(LineWaste(**each) for each in stored["waste"])})
 
 
 EMULATION_COLUMNS = tuple(each.name for each in fields(Emulation) if each.type is float)
