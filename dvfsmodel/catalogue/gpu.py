@@ -2,10 +2,10 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from dvfsmodel.errors import DvfsError
 
@@ -13,6 +13,10 @@ from dvfsmodel.errors import DvfsError
 FIRST_WITH_CORE_LOCK = 7.0  # Volta
 FIRST_WITH_MEMORY_LOCK = 8.0  # Ampere
 L2_BYTES_PER_SM_CYCLE = 32
+USUAL_LOWEST_LIMIT = 0.5  # of the default limit; most cards go at least this low
+
+# The driver's own list; a range and a step; or only the clocks that some measurements were taken at.
+ClocksFrom = Literal["driver", "range", "measurements"]
 
 
 class ClockPair(NamedTuple):
@@ -51,18 +55,43 @@ class Gpu:
     l2_kib: int
     bus_bits: int
     memory_gib: float | None = None
-    power_limit_w: float | None = None
+    rates: Mapping[str, int] = field(
+        default_factory=dict, hash=False
+    )  # where it differs from its architecture
+
+    power_limit_w: float | None = None  # the default
+    min_power_limit_w: float | None = None  # what `nvidia-smi -pl` takes
+    max_power_limit_w: float | None = None
+
+    # Those that a CUDA program runs at: under load with nothing set, and whatever can be set at run time.
     default_core_mhz: float
     default_mem_mhz: float
     core_clocks_mhz: tuple[float, ...]
-    mem_clocks_mhz: tuple[float, ...]  # those that can be set at run time
-    deferred_mem_clocks_mhz: tuple[float, ...] = ()  # those that take a driver reload
-    overclocked: bool = False  # the clocks are one sweep's grid, not NVML's list
+    mem_clocks_mhz: tuple[float, ...]
+    # Those that the driver lists beside them, which inputs may hold and `recommend` never offers.
+    deferred_mem_clocks_mhz: tuple[float, ...] = ()  # they take a driver reload
+    other_mem_clocks_mhz: tuple[float, ...] = ()  # idle, not lockable, or a top clock that CUDA does not get
+    listed_max_core_mhz: float | None = None  # the top of the list, where the card's boost stops short of it
+    clocks_from: ClocksFrom = "driver"
+
+    guessed: tuple[str, ...] = ()  # the fields that were taken from a similar card
     sources: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @cached_property
     def sm(self) -> Architecture:
-        return architecture(self.compute_capability)
+        return replace(architecture(self.compute_capability), **self.rates)  # type: ignore[arg-type]
+
+    @property
+    def generation(self) -> str:
+        return self.sm.name
+
+    @property
+    def is_guess(self) -> bool:
+        return bool(self.guessed)
+
+    @property
+    def overclocked(self) -> bool:
+        return self.clocks_from == "measurements"
 
     @property
     def default_clocks(self) -> ClockPair:
@@ -70,13 +99,45 @@ class Gpu:
 
     @property
     def clock_pairs(self) -> tuple[ClockPair, ...]:
-        """Every pair that can be set at run time."""
+        """Every pair that can be set at run time, and that a CUDA program then runs at."""
         return tuple(ClockPair(core, mem) for mem in self.mem_clocks_mhz for core in self.core_clocks_mhz)
+
+    @property
+    def listed_mem_clocks_mhz(self) -> tuple[float, ...]:
+        return self.mem_clocks_mhz + self.deferred_mem_clocks_mhz + self.other_mem_clocks_mhz
+
+    @property
+    def top_core_mhz(self) -> float:
+        """The most that can be asked for, whether or not the card reaches it."""
+        return self.listed_max_core_mhz or max(self.core_clocks_mhz)
+
+    def reached(self, core_mhz: float, mem_mhz: float) -> ClockPair:
+        """What a CUDA program runs at when these clocks are asked for, the power limit aside."""
+        if self.listed_max_core_mhz:
+            core_mhz = min(core_mhz, max(self.core_clocks_mhz))
+        if mem_mhz in self.other_mem_clocks_mhz:
+            mem_mhz = min(mem_mhz, max(self.mem_clocks_mhz))
+        return ClockPair(core_mhz, mem_mhz)
+
+    @property
+    def power_limit_range_w(self) -> tuple[float, float] | None:
+        """The lowest and highest limit that can be set. Where the entry is silent, a usual range."""
+        if self.power_limit_w is None:
+            return None
+        usual_lowest_w = round(USUAL_LOWEST_LIMIT * self.power_limit_w)
+        return self.min_power_limit_w or usual_lowest_w, self.max_power_limit_w or self.power_limit_w
 
     @property
     def dram_bytes_per_cycle(self) -> float:
         """Peak traffic in one cycle of the memory clock, which carries data on both edges."""
         return 2 * self.bus_bits / 8
+
+
+@cache
+def clock_ladder(lowest_mhz: float, highest_mhz: float, step_mhz: float) -> tuple[float, ...]:
+    """Both ends and the steps between, rounded down as the driver prints them: 135, 142, 150."""
+    steps = range(int((highest_mhz - lowest_mhz) / step_mhz) + 1)
+    return tuple(sorted({int(lowest_mhz + step * step_mhz) for step in steps} | {int(highest_mhz)}))
 
 
 def architecture(compute_capability: float) -> Architecture:

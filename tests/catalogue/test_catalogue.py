@@ -4,17 +4,24 @@ from dataclasses import replace
 import pytest
 
 from dvfsmodel.catalogue.entries import add_gpu, catalogue, gpu_from_dict, gpu_to_dict, read_entry
+from dvfsmodel.catalogue.entry import check_possible
 from dvfsmodel.catalogue.lookup import find_gpu, get_gpu, matching_gpus, nearest_clocks, snap_clock
 from dvfsmodel.errors import DvfsError
 
 DATA_SHEET_GB_S = {"v100": 900, "p100": 732, "a100": 2039, "h100": 3350, "h200": 4800}
 
 
-@pytest.mark.parametrize("gpu", catalogue(), ids=lambda gpu: gpu.name)
-def test_an_entry_has_sources_supports_its_default_and_round_trips(gpu):
-    assert set(gpu.sources) == {"hardware", "clocks"}
-    assert gpu.default_clocks in gpu.clock_pairs
-    assert gpu_from_dict(gpu_to_dict(gpu)) == gpu
+def test_every_entry_has_sources_is_possible_supports_its_default_and_round_trips():
+    for gpu in catalogue():
+        assert set(gpu.sources) == {"hardware", "clocks", "power"}
+        assert gpu.default_clocks in gpu.clock_pairs, gpu.name
+        assert gpu_from_dict(gpu_to_dict(gpu)) == gpu
+        check_possible(gpu)
+
+
+def test_no_name_stands_for_two_cards():
+    for gpu in catalogue():
+        assert {get_gpu(name).name for name in (gpu.name, gpu.title, *gpu.aliases)} == {gpu.name}
 
 
 @pytest.mark.parametrize(("name", "gb_s"), DATA_SHEET_GB_S.items())
@@ -44,10 +51,8 @@ def test_names_are_found_however_they_are_spelt(spelling, name):
 @pytest.mark.parametrize(
     "variant",
     [
-        "Tesla V100S-PCIE-32GB",
-        "Tesla V100-SXM2-16GB",
-        "NVIDIA A100-PCIE-40GB",
-        "H100 PCIe",
+        "NVIDIA GeForce RTX 4090 Laptop GPU",
+        "NVIDIA A100-SXM4-40GB MIG 1g.5gb",
         "GeForce GTX TITAN X",
     ],
 )
@@ -58,8 +63,8 @@ def test_a_variant_is_never_passed_off_as_its_sibling(variant):
 
 
 def test_the_memory_clock_tells_the_hopper_cards_apart():
-    assert {gpu.name for gpu in matching_gpus(9.0, 132)} == {"h100", "h200"}
-    assert [gpu.name for gpu in matching_gpus(9.0, 132, 2620)] == ["h100"]
+    assert {gpu.name for gpu in matching_gpus(9.0, 132)} >= {"h100", "h200"}
+    assert {"h100", "h200"} & {gpu.name for gpu in matching_gpus(9.0, 132, 2620)} == {"h100"}
 
 
 def test_readings_snap_only_to_a_clock_that_is_near():
