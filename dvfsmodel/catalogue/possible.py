@@ -1,4 +1,4 @@
-"""Whether a clock or a power is possible for a card, or for any card. It catches slips of unit and of digit."""
+"""Whether a clock or a power is possible for a card, or for any card: a check for slips of unit or digit."""
 
 from typing import Literal
 
