@@ -79,7 +79,7 @@ def _of_one_gpu(workloads: list[Profile], wanted: str | None) -> tuple[str, list
 def _check_measurements(workloads: list[Profile]) -> None:
     timed = [workload for workload in workloads if workload.time_ms is not None]
     for workload in timed:
-        if workload.core_mhz is None or workload.mem_mhz is None:
+        if None in (workload.core_mhz, workload.mem_mhz) and not workload.power_limit_w:
             raise DvfsError(
                 f"The data does not say at which clocks '{workload.kernel}' ran. Make a table of it first: "
                 "dvfsmodel profile FILE --measured-at CORE/MEM -o table.csv"

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.public import public_files
 from dvfsmodel.folders import shipped
+from dvfsmodel.profiles.card import card_to_train
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.training.data import load_training_data
+from dvfsmodel.readers.read import read_profiles
 
 
 class Source(NamedTuple):
@@ -23,15 +25,19 @@ class Source(NamedTuple):
 def public(data_set: str, *patterns: str) -> Source:
     """The files of a public set that match any of the patterns, or all of them, read together."""
     files = [path for path in public_files(data_set) if not patterns or any(map(path.match, patterns))]
-    data = load_training_data(files)
-    return Source("/".join((data_set, *patterns[:1])), data.gpu, data.workloads)
+    return _source("/".join((data_set, *patterns[:1])), files)
 
 
 @cache
 def measured(card: str, pattern: str) -> Source:
     """Our own measurements in data/CARD."""
-    data = load_training_data(sorted((shipped("data") / card).glob(pattern)))
-    return Source(f"{card}/{pattern}", data.gpu, data.workloads)
+    return _source(f"{card}/{pattern}", sorted((shipped("data") / card).glob(pattern)))
+
+
+def _source(name: str, files: list[Path]) -> Source:
+    workloads = read_profiles(files)
+    [card] = {workload.gpu for workload in workloads if workload.gpu}
+    return Source(name, card_to_train(card, workloads), workloads)
 
 
 def only(sources: Sequence[Source], is_kept: Callable[[Profile], bool]) -> list[Source]:
