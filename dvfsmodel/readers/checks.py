@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dvfsmodel.catalogue.lookup import find_gpu
+from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
+from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
-from dvfsmodel.readers.rows import Counters, Row, make_rows, whole_numbers
+from dvfsmodel.readers.rows import Counters, Row, column, floats, make_rows, numbered, place, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import NOT_UTF8
+from dvfsmodel.readers.spellings import FRACTIONS
 
-PLAUSIBLE_MHZ = (50, 50_000)  # outside this, the clock was written in GHz, kHz or Hz
 MOST_FRACTION = 2  # profilers overshoot 100% a little; past this, the value is a percentage
-_FRACTIONS = ("warp_efficiency", "occupancy", "occupancy_limit", "sm_activity")
+_BOUNDED: tuple[Quantity, ...] = ("core_mhz", "mem_mhz", "power_w", "power_limit_w")
+_WHOLE = ("launches", "repeats")
 _WORK = ("warp_instructions", "dram_bytes", "dram_read_bytes", "fp32_flops", "global_load_sectors")
 
 
@@ -27,11 +32,9 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
             sheet.refuse(row, f"{name} of {kernels[row]} is {value}. {cause}")
 
     def shared_with_namesake(known: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        launches = list(
-            zip(kernels, others.get("grid", kernels), others.get("variant", kernels), strict=True)
-        )
-        named = {launch for launch, has in zip(launches, known.tolist(), strict=True) if has}
-        return np.array([launch in named for launch in launches])
+        parts = (others.get(name, kernels) for name in ("kernel", "gpu", "grid", "variant"))
+        launch = numbered(list(zip(*parts, strict=True)))
+        return np.isin(launch, launch[known])
 
     if not all(kernels):
         sheet.refuse(list(kernels).index(""), "the kernel's name is empty. Name it, or delete the row.")
@@ -42,18 +45,44 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
         counted = np.isfinite([counters[name] for name in _WORK]).any(axis=0)
         refuse_any(untimed & (~counted | shared_with_namesake(~untimed)), "time_ms", remedy)
     for name in ("core_mhz", "mem_mhz"):
-        mhz = counters[name]
-        wrong = (mhz < PLAUSIBLE_MHZ[0]) | (mhz > PLAUSIBLE_MHZ[1])
-        refuse_any(wrong, name, "No GPU runs at that many MHz: write the clock in MHz, as in 1380.")
-        if (unknown := np.isnan(mhz)).any():
-            lacking = unknown & np.isnan(counters["power_limit_w"]) & shared_with_namesake(~unknown)
-            refuse_any(lacking, name, "Its other rows have it: fill it in.")
-    refuse_any(counters["power_w"] <= 0, "power_w", "Correct it, or leave the cell empty.")
-    launches = counters["launches"]
-    refuse_any((launches < 1) | (launches % 1 > 0), "launches", "Write a whole number, at least 1.")
+        known = np.isfinite(counters[name])
+        if (lacking := ~known & np.isnan(counters["power_limit_w"])).any() and known.any():
+            refuse_any(lacking & shared_with_namesake(known), name, "Its other rows have it: fill it in.")
+    for name in _BOUNDED:
+        low, high = possible_range(name)
+        if (wrong := (counters[name] < low) | (counters[name] > high)).any():
+            refuse_any(wrong, name, _why(impossible(name, counters[name][wrong][0])))
     for name, values in numbers.items():
         refuse_any(values < 0, name, "It cannot be negative: correct it, or leave the cell empty.")
-        if name in _FRACTIONS or name.endswith("_utilisation"):
+        if name in FRACTIONS:
             refuse_any(values > MOST_FRACTION, name, "Write it as a fraction from 0 to 1, or with a % sign.")
-    floats = {name: values for name, values in numbers.items() if name != "launches"}
-    return make_rows(floats, **others, launches=whole_numbers(launches, 1), line=sheet.lines)
+        if name in _WHOLE:
+            refuse_any((values < 1) | (values % 1 > 0), name, "Write a whole number, at least 1.")
+            others[name] = whole_numbers(values, 1)
+    fractional = {name: values for name, values in numbers.items() if name not in _WHOLE}
+    return make_rows(fractional, **others, origin=sheet.origins)
+
+
+def check_names(rows: list[Row]) -> None:
+    kernels = column(rows, "kernel")
+    if damaged := next((name for name in dict.fromkeys(kernels) if NOT_UTF8 in name), None):
+        row = rows[kernels.index(damaged)]
+        raise DvfsError(f"{place(row)}: the name {damaged} is not UTF-8. Save the file as UTF-8.")
+
+
+def check_against_card(rows: list[Row]) -> None:
+    """Once it is known which card each row was measured on."""
+    names = column(rows, "gpu")
+    gpus = [find_gpu(name) if name else None for name in dict.fromkeys(names)]
+    card = numbered(names)
+    for quantity in _BOUNDED:
+        low, high = np.array([possible_range(quantity, gpu) for gpu in gpus]).T
+        values = floats(rows, quantity)
+        if (wrong := (values < low[card]) | (values > high[card])).any():
+            row, gpu = rows[wrong.argmax()], gpus[card[wrong.argmax()]]
+            cause = _why(impossible(quantity, row[quantity], gpu))
+            raise DvfsError(f"{place(row)}: {quantity} of {row['kernel']} is {row[quantity]:g}. {cause}")
+
+
+def _why(clause: str | None) -> str:
+    return f"That cannot be: {clause}. Correct the cell, or name its unit in the header."

@@ -4,7 +4,7 @@ from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.readers.rows import Counters
 
 # Profile's field: the short name that `dcgmi dmon` prints, then the long ones.
-_NAMES = {
+DCGM_NAMES = {
     "sm_activity": ("smact", "sm_active"),
     "dram_utilisation": ("drama", "dram_active"),
     "fp32_utilisation": ("fp32a", "fp32_active"),
@@ -13,8 +13,8 @@ _NAMES = {
     "tensor_utilisation": ("tenso", "tensor_active", "tensor_activity"),
     "occupancy": ("smocc", "sm_occupancy"),
 }
-DCGM_COLUMNS = tuple(name for names in _NAMES.values() for name in names)
+DCGM_COLUMNS = tuple(name for names in DCGM_NAMES.values() for name in names)
 
 
 def dcgm_fields(columns: Counters) -> dict[str, Floats]:
-    return {field: first_known(*(columns[name] for name in names)) for field, names in _NAMES.items()}
+    return {field: first_known(*(columns[name] for name in names)) for field, names in DCGM_NAMES.items()}

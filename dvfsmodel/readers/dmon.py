@@ -1,107 +1,110 @@
-"""Logs of `dcgmi dmon`: samples of a whole GPU, which become one workload for the time that it was busy."""
+"""Logs of `dcgmi dmon` and `nvidia-smi dmon`: a line for each GPU and sample, with spaces between values."""
 
+import logging
 import re
 from collections import defaultdict
-from pathlib import PurePath
-
-import numpy as np
+from collections.abc import Iterator
 
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.columns import Floats, first_known
-from dvfsmodel.readers.dcgm import dcgm_fields
-from dvfsmodel.readers.rows import Counters, Row
-from dvfsmodel.readers.sheet import LINE_ENDS, Sheet, Source, refuse_cut_off
+from dvfsmodel.profiles.columns import first_known
+from dvfsmodel.readers.dcgm import DCGM_COLUMNS, dcgm_fields
+from dvfsmodel.readers.logs import Logged, interval_from_energy, log_rows
+from dvfsmodel.readers.rows import Row
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.smi import interval_ms
+from dvfsmodel.readers.source import LINE_ENDS, MOST_ROWS, Source, refuse_too_many
 
-_HEADER = re.compile(r"\s*#\s*Entity\s+(\S.*)", re.IGNORECASE)
-_SAMPLE = re.compile(r"\s*(GPU(?:-C?I)? +\d+)\s+(.*)", re.IGNORECASE)
-_UNITS = {
-    **dict.fromkeys(["gract", "smact", "smocc", "tenso", "drama", "fp64a", "fp32a", "fp16a", "totec"], ""),
+log = logging.getLogger(__name__)
+
+_DCGM_HEADER = re.compile(r"\s*#\s*Entity\s+\S", re.IGNORECASE)
+_DCGM_SAMPLE = re.compile(r"\s*(?P<entity>GPU(?:-C?I)? +\d+)\s+(?P<cells>.*)", re.IGNORECASE)
+_DCGM_UNITS = {
+    **dict.fromkeys(["gract", "totec", *DCGM_COLUMNS], ""),
     **dict.fromkeys(["smclk", "saclk", "mmclk", "maclk"], "mhz"),
-    "gputl": "%",
-    "power": "w",
+    **dict.fromkeys(["gputl", "mcutl"], "%"),
+    **dict.fromkeys(["power", "pmlmt", "eplmt"], "w"),
 }
-BUSY = 0.02  # an idle GPU shows a little activity when something queries it
-USUAL_INTERVAL_MS = 1000  # of `dcgmi dmon` without -d
+_SMI_HEADER = re.compile(r"\s*#\s*(?:Date\s+)?(?:Time\s+)?gpu\s.*\b(?:pwr|sm)\b", re.IGNORECASE)
+_SMI_SAMPLE = re.compile(r"\s*(?:\d{8}\s+)?(?P<cells>(?:[\d:]{8}\s+)?(?P<entity>\d{1,2})\s.*)")
+_SMI_UNITS = {"pwr": "w", "sm": "%", "mem": "%", "mclk": "mhz", "pclk": "mhz"}
 
 
-def starts_dmon(line: str) -> bool:
-    return bool(_HEADER.match(line))
+def starts_dcgm_dmon(line: str) -> bool:
+    return bool(_DCGM_HEADER.match(line))
 
 
-def read_dmon(source: Source) -> list[Row]:
-    busy = {entity: row for entity, sheet in _samples(source).items() if (row := _busy_row(sheet))}
-    if not busy:
+def starts_smi_dmon(line: str) -> bool:
+    return bool(_SMI_HEADER.match(line))
+
+
+def read_dcgm_dmon(source: Source) -> list[Row]:
+    sheets = _samples(source, _DCGM_SAMPLE, source.text.lower().replace("#", " ").split()[1:])
+    cards = {entity.removeprefix("GPU "): sheet for entity, sheet in sheets.items() if "-" not in entity}
+    if sheets and not cards:
         raise DvfsError(
-            f"{source.name} shows no sample in which the GPU was busy. Log while the program runs, with "
-            "dcgmi dmon -e 1001,1002,1003,1004,1005,1006,1007,1008,100,101,155,156 -d 100."
+            f"{source.name} shows only MIG slices. Clocks and power belong to the whole card, so log that "
+            "too: dcgmi dmon -i 0,i:0."
         )
-    return [row | {"kernel": row["kernel"] + f"/{entity}" * (len(busy) > 1)} for entity, row in busy.items()]
+    if len(cards) < len(sheets):
+        log.info(f"{source.name}: MIG slices share their card's clocks and power, so only the card is read.")
+    return log_rows(
+        source.name,
+        _dcgm_gpus(cards),
+        "dcgmi dmon -e 1001,1002,1003,1004,1005,1006,1007,1008,100,101,155,156 -d 100",
+        "Its time assumes a sample a second: log fields 155 and 156 for the true interval.",
+    )
 
 
-def _samples(source: Source) -> dict[str, Sheet]:
-    header = source.text.lower().replace("#", " ").split()[1:]
+def read_smi_dmon(source: Source) -> list[Row]:
+    header = [name for name in source.text.lower().replace("#", " ").split() if name != "date"]
+    gpus = []
+    for device, sheet in _samples(source, _SMI_SAMPLE, header).items():
+        read = sheet.numbers(_SMI_UNITS)
+        columns = {"busy": read["sm"], "memory_busy": read["mem"], "power_w": read["pwr"]}
+        columns |= {"core_mhz": read["pclk"], "mem_mhz": read["mclk"]}
+        gpus.append(Logged(device, None, columns, interval_ms(sheet.text("time"))))
+    return log_rows(
+        source.name,
+        gpus,
+        "nvidia-smi dmon -o T",
+        "Its time assumes a sample a second: log with -o T for the true interval.",
+    )
+
+
+def _samples(source: Source, sample_pattern: re.Pattern[str], header: list[str]) -> dict[str, Sheet]:
     name_at = header.index("dvnam") if "dvnam" in header else None
-    samples = defaultdict(list)
+    samples: dict[str, dict[int, list[str]]] = defaultdict(dict)
     for number, line in source.rest:
-        if not (sample := _SAMPLE.match(line)):
+        if not (sample := sample_pattern.match(line)):
             continue
-        cells = sample[2].split()
+        cells = sample["cells"].split()
         if name_at is not None:
             name_end = name_at + 1 + len(cells) - len(header)
             cells[name_at:name_end] = [" ".join(cells[name_at:name_end])]
         if len(cells) == len(header):
-            samples[" ".join(sample[1].upper().split())].append((number, *cells))
-        elif not line.endswith(LINE_ENDS):
-            refuse_cut_off(source.name, number)
-        else:
+            samples[" ".join(sample["entity"].upper().split())][number] = cells
+        elif line.endswith(LINE_ENDS):  # a monitor is stopped in the middle of its last line
             raise DvfsError(
                 f"{source.name}, line {number} has {len(cells)} values, not {len(header)}. Delete it."
             )
-    sheets = {}
-    for entity, rows in samples.items():
-        lines, *columns = zip(*rows, strict=True)
-        sheets[entity] = Sheet(source, dict(zip(header, columns, strict=True)), lines)
-    return sheets
+        if number - source.line > MOST_ROWS:
+            refuse_too_many(source.name)
+    return {entity: Sheet.of(source, header, rows) for entity, rows in samples.items()}
 
 
-def _busy_row(sheet: Sheet) -> Row | None:
-    samples = Counters(sheet.numbers(_UNITS), len(sheet.lines))
-    busy = first_known(np.fmax(samples["gract"], samples["smact"]), samples["gputl"], samples["drama"]) > BUSY
-    if not busy.any():
-        return None
-    row: Row = {"notes": ("This is all that the GPU did while the log shows it busy, not one kernel.",)}
-    for name, values in (dcgm_fields(samples) | {"power_w": samples["power"]}).items():
-        if (known := _known(values[busy])).size:
-            row[name] = float(known.mean())
-    for name, seen, requested in ("core_mhz", "smclk", "saclk"), ("mem_mhz", "mmclk", "maclk"):
-        if (known := _known(first_known(samples[seen], samples[requested])[busy])).size:
-            row[name] = float(np.quantile(known, 0.5, method="lower"))
-    if (interval_ms := _interval_ms(samples)) is None:
-        interval_ms = USUAL_INTERVAL_MS
-        row["notes"] += ("Its time assumes a sample a second: log fields 155 and 156 for the true interval.",)
-    if "dvnam" in sheet.cells:
-        row["gpu"] = sheet.cells["dvnam"][0]
-    return row | {"kernel": _program(sheet.source.name, row), "time_ms": float(busy.sum() * interval_ms)}
-
-
-def _interval_ms(samples: Counters) -> float | None:
-    """The log has no timestamps, but energy over power is time."""
-    known = np.isfinite(samples["totec"]) & np.isfinite(samples["power"])
-    if not known.any():
-        return None
-    span = np.flatnonzero(known)
-    energy_mj = samples["totec"][span[-1]] - samples["totec"][span[0]]
-    power_w = samples["power"][known].mean()
-    return float(energy_mj / power_w / (span[-1] - span[0])) if energy_mj > 0 and power_w > 0 else None
-
-
-def _program(file: str, row: Row) -> str:
-    """The file's name without the clock, so that bfs-1410.txt and bfs-510.txt are one workload."""
-    stem = PurePath(file).stem
-    clocks = "|".join(f"{row[name]:.0f}" for name in ("core_mhz", "mem_mhz") if name in row)
-    shorter = re.sub(rf"(?i)[-_ ]?(?<!\d)(?:{clocks})(?:mhz)?(?!\d)", "", stem) if clocks else stem
-    return shorter.strip("-_ ") or "program"
-
-
-def _known(values: Floats) -> Floats:
-    return values[np.isfinite(values)]
+def _dcgm_gpus(sheets: dict[str, Sheet]) -> Iterator[Logged]:
+    for device, sheet in sheets.items():
+        read = sheet.numbers(_DCGM_UNITS)
+        columns = dcgm_fields(read) | {
+            "busy": first_known(read["gract"], read["gputl"]),
+            "memory_busy": read["mcutl"],
+            "power_w": read["power"],
+            "power_limit_w": first_known(read["eplmt"], read["pmlmt"]),
+            "core_mhz": read["smclk"],
+            "mem_mhz": read["mmclk"],
+            "requested_core_mhz": read["saclk"],
+            "requested_mem_mhz": read["maclk"],
+        }
+        yield Logged(
+            device, sheet.text("dvnam")[0], columns, interval_from_energy(read["totec"], read["power"])
+        )

@@ -5,10 +5,23 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic, TypeVar
 
-from dvfsmodel.readers import dmon, kernel_tuner, ncu, ncu_report, ncu_text, nvprof, public, table
+from dvfsmodel.readers import (
+    dcgm_exporter,
+    dmon,
+    kernel_tuner,
+    ncu,
+    ncu_report,
+    ncu_text,
+    nsys_stats,
+    nvprof,
+    nvprof_text,
+    public,
+    smi,
+    table,
+)
 from dvfsmodel.readers.files import File
 from dvfsmodel.readers.rows import Row
-from dvfsmodel.readers.sheet import Source
+from dvfsmodel.readers.source import Source
 
 _Sign = TypeVar("_Sign")
 _Input = TypeVar("_Input")
@@ -17,6 +30,8 @@ _Input = TypeVar("_Input")
 class Kind(Enum):
     MEASUREMENTS = auto()  # each row stands alone, and may repeat another
     LAUNCHES = auto()  # of one run
+    TIMES = auto()  # of one run, with no counters and no clocks
+    LOG = auto()  # a row for each busy GPU
     TRACE = auto()  # a run's workloads, which are final, on their timelines
 
 
@@ -38,7 +53,11 @@ BY_HEAD: list[Format[File, File]] = [
 ]
 # Recognised by their first line, wherever in a text that is.
 BY_LINE: list[Format[str, Source]] = [
-    Format(dmon.starts_dmon, dmon.read_dmon),
+    Format(dmon.starts_dcgm_dmon, dmon.read_dcgm_dmon, Kind.LOG),
+    Format(dmon.starts_smi_dmon, dmon.read_smi_dmon, Kind.LOG),
+    Format(dcgm_exporter.starts_exporter_text, dcgm_exporter.read_exporter_text, Kind.LOG),
+    Format(nvprof_text.starts_summary, nvprof_text.read_summary, Kind.TIMES),
+    Format(nvprof_text.starts_metrics, nvprof_text.read_metrics, Kind.LAUNCHES),
     Format(ncu_text.starts_ncu_text, ncu_text.read_ncu_text, Kind.LAUNCHES),
 ]
 # Recognised by the names of their columns.
@@ -48,11 +67,14 @@ BY_HEADER: list[Format[list[str], Source]] = [
     Format(_has("application", "sm_app_clock", "run_time"), public.read_dcgm_sweep),
     Format(_has("workload", "kernel", "kind", "core_mhz", "mem_mhz", "time_ms"), public.read_rtx3080ti_times),
     Format(_has("workload", "kernel", "gpu__time_duration.sum"), public.read_rtx3080ti_counters),
-    Format(_has("time", "calls", "avg", "name"), nvprof.read_summary, Kind.LAUNCHES),
-    Format(_has("duration", "grid_x", "name"), nvprof.read_trace, Kind.LAUNCHES),
+    Format(_has("time", "calls", "avg", "name"), nvprof.read_summary, Kind.TIMES),
+    Format(_has("duration", "grid_x", "name"), nvprof.read_trace, Kind.TIMES),
+    Format(_has("duration", "grid_size", "regs", "name"), nvprof_text.read_trace, Kind.TIMES),
+    Format(nsys_stats.is_kernel_summary, nsys_stats.read_kernel_summary, Kind.TIMES),
     Format(_has("kernel", "invocations", "metric_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("kernel", "invocations", "event_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("device", "context", "stream", "kernel"), nvprof.read_launch_metrics, Kind.LAUNCHES),
     Format(ncu.is_ncu_csv, ncu.read_ncu, Kind.LAUNCHES),
     Format(table.is_table, table.read_table),
+    Format(smi.is_smi_log, smi.read_smi_log, Kind.LOG),
 ]

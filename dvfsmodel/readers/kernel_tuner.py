@@ -17,7 +17,13 @@ _CLOCKS = {
     "mem_mhz": (("nvml_mem_clock",), "mem_freq"),
 }
 _POWER_LIMIT = "nvml_pwr_limit"
-_POWERS = ("ps_power", "pmt_power", "nvml_power")  # the most exact first
+_POWERS = (
+    "ps_power",
+    "powersensor3_power",
+    "powersensor2_power",
+    "nvidia_power",
+    "nvml_power",
+)  # the most exact first
 SAME_CLOCK = 0.01  # an observed mean this near the request is the requested clock
 
 

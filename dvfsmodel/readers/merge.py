@@ -1,14 +1,13 @@
 """Repeated launches of one run, merged where their shape and work agree."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import repeat
 from operator import itemgetter
 
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
-from dvfsmodel.readers.rows import Row, grouped, to_profile, to_row
+from dvfsmodel.readers.rows import Row, column, grouped, to_profiles, to_row
 
 # Field: how far above the least of a group another launch may be, as a ratio and a slack for small values.
 SAME_WORK = {
@@ -26,7 +25,7 @@ _NUMERIC = frozenset(NUMERIC_FIELDS)
 
 def merge_launches(profiles: Sequence[Profile]) -> list[Profile]:
     """A Profile for each distinct launch, in order: the mean of its repeats, counted in `launches`."""
-    return [to_profile(row) for row in merge_rows(list(map(to_row, profiles)))]
+    return to_profiles(merge_rows(list(map(to_row, profiles))))
 
 
 def merge_rows(rows: list[Row]) -> list[Row]:
@@ -40,7 +39,7 @@ def merge_rows(rows: list[Row]) -> list[Row]:
         builds = grouped(alike, lambda row: (row.get("signature"), row.get("shared_bytes"))).values()
         groups = [group for build in builds for group in split_by_size(build, limits)]
         for number, group in enumerate(groups, 1):
-            merged.append(_mean(group) | ({"variant": str(number)} if len(groups) > 1 else {}))
+            merged.append(mean_launch(group) | ({"variant": str(number)} if len(groups) > 1 else {}))
     return merged
 
 
@@ -72,7 +71,7 @@ def combined(rows: Sequence[Row], middle: Callable[[Floats], float]) -> Row:
     for other in reversed(rows):
         row |= other
     for name in _NUMERIC & row.keys():
-        values = list(map(dict.get, rows, repeat(name)))
+        values = column(rows, name)
         if values.count(row[name]) + values.count(None) < len(values):
             row[name] = float(middle(np.array(values, dtype=np.float64)))
     if "notes" in row:
@@ -80,7 +79,7 @@ def combined(rows: Sequence[Row], middle: Callable[[Floats], float]) -> Row:
     return row
 
 
-def _mean(rows: list[Row]) -> Row:
+def mean_launch(rows: list[Row]) -> Row:
     """The mean keeps the run's total: `launches` times `time_ms`."""
     if len(rows) == 1:
         return rows[0]

@@ -11,8 +11,9 @@ from dvfsmodel.readers.card import complete, settle_card
 from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, Launch, Report
 from dvfsmodel.readers.ncu_long import read_long
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS
-from dvfsmodel.readers.rows import Row, to_profile
-from dvfsmodel.readers.sheet import Sheet, Source
+from dvfsmodel.readers.rows import Row, to_profiles
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import Source
 
 
 def is_ncu_csv(header: list[str]) -> bool:
@@ -26,7 +27,7 @@ def read_ncu_csv(text: str) -> list[Profile]:
     card = cache(find_gpu)
     for row in rows:
         complete(row, card(row.get("gpu", "")))
-    return [to_profile(row) for row in rows]
+    return to_profiles(rows)
 
 
 def launches_in(name: str, printed: Iterable[str]) -> list[Row]:

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,11 +12,12 @@ from numpy.typing import NDArray
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
-from dvfsmodel.profiles.names import source_name
+from dvfsmodel.profiles.names import listed, source_name
+from dvfsmodel.profiles.profile import NUMERIC_FIELDS
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.numbers import Column, read_numbers
-from dvfsmodel.readers.rows import Counters, Row, dim3, make_rows
-from dvfsmodel.readers.sheet import MOST_ROWS, refuse_too_many
+from dvfsmodel.readers.rows import Counters, Row, dim3, make_rows, numbered, place
+from dvfsmodel.readers.source import MOST_ROWS, refuse_too_many
 from dvfsmodel.readers.units import Unit, parse_unit
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ TRUSTED_TIME_MS = 0.05  # a launch this long can show that it ran at another clo
 OTHER_CLOCK = 0.035
 _RATIO = re.compile(r"per_cycle|\.ratio|per scheduler|per warp")
 _WHOLE_UNITS = ("ns", "nsecond", "hz", "cycle/second", "byte", "sector", "inst", "cycle", "byte/block", "")
+_MEASURED = frozenset(NUMERIC_FIELDS) - {"compute_capability", "core_mhz", "mem_mhz", "sms", "warps"}
 # Launch's fields, as the CSV forms head them.
 LAUNCH_COLUMNS = ("kernel_name", "grid_size", "block_size", "cc", "invocations", "process_id", "device")
 
@@ -89,9 +90,9 @@ class Report:
             block=list(map(dim3, blocks)),
             launches=list(map(_count, invocations)),
             gpu=self._device_names(owner),
-            line=starts[np.unique(owners, return_index=True)[1]].tolist(),
+            origin=[f"{self.file}, line {line}" for line in starts[np.unique(owners, return_index=True)[1]]],
         )
-        return self._without_cut_off(rows, owner)
+        return _without_failed(self._without_cut_off(rows, owner), "time_ms" in set().union(*rows))
 
     def _counters(self, owner: dict[tuple[str, str], NDArray[np.intp]]) -> Counters:
         columns = {}
@@ -129,8 +130,8 @@ class Report:
 
     def _clocks(self, numbers: dict[str, Floats]) -> dict[str, Floats]:
         """A run's launches share its clocks, but for a kernel that clearly ran at others."""
-        run = _numbered([(launch.run, launch.process, launch.device) for launch in self.launches])
-        kernel = _numbered(self.launches)
+        run = numbered([(launch.run, launch.process, launch.device) for launch in self.launches])
+        kernel = numbered(self.launches)
         time_ms = np.nan_to_num(numbers["time_ms"], nan=TRUSTED_TIME_MS)
         longest_ms = np.full(run.max() + 1, CLOCK_SLIP_MS)
         np.maximum.at(longest_ms, run, time_ms)
@@ -155,9 +156,18 @@ class Report:
         return rows[:-1]
 
 
-def _numbered(labels: Sequence[object]) -> NDArray[np.intp]:
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+def _without_failed(rows: list[Row], are_timed: bool) -> list[Row]:
+    """A launch that crashed has no shape, and zero or nan for every metric."""
+    good, failed = [], []
+    for row in rows:
+        is_measured = len(_MEASURED & row.keys()) > 0 or ("grid" in row and not are_timed)
+        (good if is_measured and row.get("time_ms", 1) > 0 else failed).append(row)
+    if failed:
+        where = listed([f"{row['kernel']} ({place(row)})" for row in failed])
+        if not good:
+            raise DvfsError(f"No launch was measured: {where} failed. Mend that, and profile again.")
+        log.warning(f"Left out, as ncu measured nothing for {'it' if len(failed) == 1 else 'them'}: {where}.")
+    return good
 
 
 def _weighted_median(values: Floats, weights: Floats, group: NDArray[np.intp]) -> Floats:

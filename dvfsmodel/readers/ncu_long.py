@@ -13,7 +13,7 @@ from functools import lru_cache
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, Launch, Report
 from dvfsmodel.readers.ncu_metrics import known_metric
-from dvfsmodel.readers.sheet import LINE_ENDS, Source, refuse_cut_off, split
+from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off, split
 
 _REMEMBERED = 1 << 14
 # The cells and the line numbers that a value joins, and the value.

@@ -7,7 +7,7 @@ from itertools import chain
 from dvfsmodel.readers.ncu_launches import Launch, Report
 from dvfsmodel.readers.ncu_metrics import known_metric
 from dvfsmodel.readers.rows import Row
-from dvfsmodel.readers.sheet import LINE_ENDS, Source, refuse_cut_off
+from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
 
 _PROCESS = re.compile(r"\[(\d+)\] .*@")
 _SHAPE = re.compile(r" (\([\d, ]+\))x(\([\d, ]+\))$")

@@ -20,7 +20,11 @@ _LINES = {
     )
     for mark, group in _GROUP_MARK.items()
 }
-_MISSING = re.compile(r"|#?n/a|n\.?a\.?|<na>|-?nan|null|none|-+|[–—]|<overflow>", re.IGNORECASE)
+# DCGM prints N/W for a field that is not watched, and nvidia-smi puts its
+# reasons in brackets.
+_MISSING = re.compile(
+    r"|#?n/a|n/w|n\.?a\.?|<na>|-?nan|null|none|-+|[–—]|<overflow>|\[[a-z /]+\]", re.IGNORECASE
+)
 _UNGROUPED = re.compile(r"^\d{4,}$", re.MULTILINE)
 _GROUP_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _OWN_UNIT = re.compile(r"(.*\d)\s*([^\d\s.,]+)")
@@ -57,7 +61,9 @@ def _decimal_mark(parsed: Sequence["_Cells"], separator: str | None) -> str | No
     in_counts = {
         mark for cells in parsed for mark in used - usual if cells.column.whole and mark in cells.text
     }
-    never_grouped = separator not in (None, ",") and any(_UNGROUPED.search(cells.text) for cells in parsed)
+    never_grouped = separator not in (None, ",", "  ") and any(
+        _UNGROUPED.search(cells.text) for cells in parsed
+    )
     marks = (
         {cells.marks for cells in parsed if len(cells.marks) == 1}
         or {_GROUP_MARK[mark] for mark in in_counts}
@@ -115,7 +121,7 @@ class _Cells:
 
 
 def _number_and_power(cell: str, column: Column, file: str) -> tuple[str, int]:
-    number = _GROUP_SPACE.sub("", cell.strip().replace("−", "-"))
+    number = _GROUP_SPACE.sub("", cell.strip().removeprefix("(!)").strip().replace("−", "-"))
     if _MISSING.fullmatch(number):
         return "", 0
     unit = column.unit

@@ -2,37 +2,39 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 
+from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
 from dvfsmodel.readers.rows import Counters, Row, make_rows, whole_numbers
-from dvfsmodel.readers.sheet import Sheet, Source
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import ALIGNED, Source
 from dvfsmodel.readers.units import parse_unit
 
 _NEXT_TABLE = re.compile(r"==\d*==.*(?:result|calls|NVTX|Range|Thread|Domain)")
 _NOT_A_KERNEL = re.compile(r"\[.*\]|cu(?:da)?[A-Z]\w+")  # copies and API calls
 _LAUNCH_NUMBER = re.compile(r" \[\d+\]$")
 _DEVICE_NUMBER = re.compile(r" \(\d+\)$")
-_SHARED_MEMORY_BYTES = {"b": 1, "kb": 1 << 10, "mb": 1 << 20}
+SHARED_MEMORY_BYTES = {"b": 1, "kb": 1 << 10, "mb": 1 << 20}
 _SHAPE = {shape: [f"{shape}_{axis}" for axis in "xyz"] for shape in ("grid", "block")}
 
 
 def read_summary(source: Source) -> list[Row]:
-    rows = []
-    for units, sheet in _sections(source, "name", ["type", "time", "calls"]):
-        sheet = sheet.where([kind.lower() in ("", "gpu activities") for kind in sheet.text("type")])
-        numbers = sheet.numbers({"time": _time_unit(sheet, units["time"]), "calls": ""})
-        if (uncounted := ~(numbers["calls"] >= 1)).any():
-            sheet.refuse(int(uncounted.argmax()), "the number of calls is missing. Profile again.")
-        # The total has more digits than the printed average.
-        rows += _rows(sheet, "name", {"time_ms": numbers["time"] / numbers["calls"]}, numbers["calls"])
-    return rows
+    sheet = Sheet.read(one_table(source), ["name", "type", "time", "calls"])
+    return [row for units, part in sheet.sections("name") for row in summary_rows(part, units["time"])]
+
+
+def summary_rows(sheet: Sheet, time_unit: str) -> list[Row]:
+    sheet = kernels_in(sheet.where([kind.lower() in ("", "gpu activities") for kind in sheet.text("type")]))
+    numbers = sheet.numbers({"time": _time_unit(sheet, time_unit), "calls": ""})
+    if (uncounted := ~(numbers["calls"] >= 1)).any():
+        sheet.refuse(int(uncounted.argmax()), "the number of calls is missing. Profile again.")
+    # The total has more digits than the printed average.
+    return kernel_rows(sheet, "name", {"time_ms": numbers["time"] / numbers["calls"]}, numbers["calls"])
 
 
 def read_trace(source: Source) -> list[Row]:
@@ -40,13 +42,12 @@ def read_trace(source: Source) -> list[Row]:
     shared = dict.fromkeys(["static_smem", "dynamic_smem"], "")
     rows = []
     for units, sheet in _sections(source, "name", ["duration", "device", *counts, *shared]):
-        read = sheet.numbers({"duration": _time_unit(sheet, units["duration"])} | counts | shared)
-        columns = Counters(read, len(sheet.lines))
+        columns = sheet.numbers({"duration": _time_unit(sheet, units["duration"])} | counts | shared)
         static, dynamic = (
-            columns[name] * _SHARED_MEMORY_BYTES.get(units.get(name, "").lower(), np.nan) for name in shared
+            columns[name] * SHARED_MEMORY_BYTES.get(units.get(name, "").lower(), np.nan) for name in shared
         )
         numbers = {"time_ms": columns["duration"], "registers": columns["registers_per_thread"]}
-        section = _rows(sheet, "name", numbers | {"shared_bytes": (static + dynamic).round()})
+        section = kernel_rows(sheet, "name", numbers | {"shared_bytes": (static + dynamic).round()})
         for shape, axes in _SHAPE.items():
             sizes = [whole_numbers(columns[axis], 0) for axis in axes]
             for row, size in zip(section, zip(*sizes, strict=True), strict=True):
@@ -60,15 +61,19 @@ def read_launch_metrics(source: Source) -> list[Row]:
     rows = []
     for units, sheet in _sections(source, "kernel", ["device", *NVPROF_METRICS]):
         read = sheet.numbers({name: "%" if units.get(name) == "%" else "" for name in NVPROF_METRICS})
-        rows += _rows(sheet, "kernel", _fields(sheet, read))
+        rows += kernel_rows(sheet, "kernel", _fields(sheet, read))
     return rows
 
 
 def read_kernel_metrics(source: Source) -> list[Row]:
     """A line for each kernel and metric, or each kernel and event."""
     name_column = "metric_name" if "metric_name" in source.header else "event_name"
-    sheet = Sheet.read(_one_table(source), ["device", "kernel", "invocations", name_column, "avg"])
-    sheet = sheet.where(list(map(bool, sheet.text("kernel"))))
+    sheet = Sheet.read(one_table(source), ["device", "kernel", "invocations", name_column, "avg"])
+    return kernel_metric_rows(sheet, name_column)
+
+
+def kernel_metric_rows(sheet: Sheet, name_column: str) -> list[Row]:
+    sheet = sheet.where(sheet.text("kernel"))
     kernels = list(zip(sheet.text("device"), sheet.text("kernel"), strict=True))
     numbers: dict[tuple[str, str], int] = {}
     first = sheet.where([len(numbers) == numbers.setdefault(kernel, len(numbers)) for kernel in kernels])
@@ -79,17 +84,23 @@ def read_kernel_metrics(source: Source) -> list[Row]:
         *cells, known.numbers({"avg": ""}, counts=["avg"])["avg"], strict=True
     ):
         metrics.setdefault(name.lower(), metrics.unknown.copy())[numbers[device, kernel]] = value
-    return _rows(first, "kernel", _fields(first, metrics), first.numbers({"invocations": ""})["invocations"])
+    return kernel_rows(
+        first, "kernel", _fields(first, metrics), first.numbers({"invocations": ""})["invocations"]
+    )
 
 
-def _one_table(source: Source) -> Source:
+def one_table(source: Source) -> Source:
     """One log can hold several tables, each after a message of nvprof's."""
-    return replace(source, rest=takewhile(lambda line: not _NEXT_TABLE.match(line[1]), source.rest))
+    return source.until(_NEXT_TABLE.match)
 
 
 def _sections(source: Source, name_column: str, others: list[str]) -> Iterator[tuple[dict[str, str], Sheet]]:
-    for units, sheet in Sheet.read(_one_table(source), [name_column, *others]).sections(name_column):
-        yield units, sheet.where([not _NOT_A_KERNEL.fullmatch(name) for name in sheet.text(name_column)])
+    for units, sheet in Sheet.read(one_table(source), [name_column, *others]).sections(name_column):
+        yield units, kernels_in(sheet, name_column)
+
+
+def kernels_in(sheet: Sheet, name_column: str = "name") -> Sheet:
+    return sheet.where([not _NOT_A_KERNEL.fullmatch(name) for name in sheet.text(name_column)])
 
 
 def _time_unit(sheet: Sheet, printed: str) -> str | None:
@@ -100,14 +111,19 @@ def _time_unit(sheet: Sheet, printed: str) -> str | None:
 
 
 def _devices(sheet: Sheet) -> list[str]:
-    return [_DEVICE_NUMBER.sub("", device) for device in sheet.text("device")]
+    """A trace as text cuts the name short, and `Tesla V100-SXM2` is then no card of its own."""
+    devices = sheet.text("device")
+    names = {device: _DEVICE_NUMBER.sub("", device) for device in set(devices)}
+    if sheet.source.separator == ALIGNED:
+        names = {device: name if name != device or find_gpu(name) else "" for device, name in names.items()}
+    return list(map(names.__getitem__, devices))
 
 
 def _fields(sheet: Sheet, metrics: Mapping[str, Floats]) -> dict[str, Floats]:
     return nvprof_fields(Counters(metrics, len(sheet.lines)), _devices(sheet))
 
 
-def _rows(
+def kernel_rows(
     sheet: Sheet, name_column: str, numbers: dict[str, Floats], launches: Floats | None = None
 ) -> list[Row]:
     signatures = [_LAUNCH_NUMBER.sub("", name) for name in sheet.text(name_column)]
@@ -117,5 +133,5 @@ def _rows(
         signature=signatures,
         launches=[1] * len(signatures) if launches is None else whole_numbers(launches, 1),
         gpu=_devices(sheet),
-        line=sheet.lines,
+        origin=sheet.origins,
     )

@@ -15,10 +15,13 @@ from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.dcgm import DCGM_COLUMNS, dcgm_fields
 from dvfsmodel.readers.ncu_metrics import KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
-from dvfsmodel.readers.rows import Counters, Row, dim3, launch_warps
-from dvfsmodel.readers.sheet import Sheet, Source
+from dvfsmodel.readers.rows import Row, dim3, launch_warps
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import Source
 
 log = logging.getLogger(__name__)
+
+_Card = tuple[str | None, str | None]  # its name, and what that was guessed from
 
 _MICROBENCHMARK = re.compile(r"cachebench|mixbench|shmembench")
 _SYNTHETIC_FILE = re.compile(r"synthetic|microbenchmark", re.IGNORECASE)
@@ -33,25 +36,25 @@ def read_wang_chu(source: Source) -> list[Row]:
     units = {"coref": "mhz", "memf": "mhz", "time_ms": "ms", "power_w": "w", "warps": ""}
     units |= dict.fromkeys(NVPROF_METRICS, "")
     sheet = Sheet.read(source, ["appname", "argno", "blocks", *units])
-    columns = Counters(sheet.numbers(units), len(sheet.lines))
+    columns = sheet.numbers(units)
     halves = [text.partition(")") for text in sheet.text("blocks")]
     grids, blocks = [dim3(half[0]) for half in halves], [dim3(half[2]) for half in halves]
     # The file's own count of warps is too low where a block is not whole warps.
     launched = [launch_warps(g, b) if g and b else np.nan for g, b in zip(grids, blocks, strict=True)]
     columns["warps"] = first_known(np.array(launched), columns["warps"])
-    gpu = _card(source, columns["coref"], columns["memf"])
-    numbers = nvprof_fields(columns, [gpu]) | {
+    card = _card(source, columns["coref"], columns["memf"])
+    numbers = nvprof_fields(columns, [card[0]]) | {
         name: columns[name] for name in ("time_ms", "power_w", "warps")
     }
     numbers |= {"core_mhz": columns["coref"], "mem_mhz": columns["memf"]}
-    return _rows(sheet, "appname", numbers, gpu, grid=grids, block=blocks)
+    return _rows(sheet, "appname", numbers, card, grid=grids, block=blocks)
 
 
 def read_dso(source: Source) -> list[Row]:
     units = {"core_frequency": "mhz", "memory_frequency": "mhz", "time": "ms", "average_power": "w"}
     units |= dict.fromkeys(DCGM_COLUMNS, "")
     sheet = Sheet.read(source, ["benchmark", "argno", *units])
-    columns = Counters(sheet.numbers(units), len(sheet.lines))
+    columns = sheet.numbers(units)
     core_mhz, mem_mhz = columns["core_frequency"], columns["memory_frequency"]
     numbers = dcgm_fields(columns) | {"core_mhz": core_mhz, "mem_mhz": mem_mhz}
     numbers |= {"time_ms": columns["time"], "power_w": columns["average_power"]}
@@ -69,7 +72,7 @@ def read_dcgm_sweep(source: Source) -> list[Row]:
     units = {"sm_app_clock": "mhz", "sm_clock": "mhz", "run_time": "s", "power_usage": "w"}
     units |= dict.fromkeys(DCGM_COLUMNS, "")
     sheet = Sheet.read(source, ["application", *units])
-    columns = Counters(sheet.numbers(units), len(sheet.lines))
+    columns = sheet.numbers(units)
     requested_mhz = columns["sm_app_clock"]
     numbers = dcgm_fields(columns) | {"time_ms": columns["run_time"], "power_w": columns["power_usage"]}
     numbers |= {
@@ -96,7 +99,7 @@ def read_rtx3080ti_times(source: Source) -> list[Row]:
 
 def read_rtx3080ti_counters(source: Source) -> list[Row]:
     sheet = Sheet.read(source, ["workload", "kernel", *KNOWN_METRICS])
-    numbers = ncu_fields(Counters(sheet.numbers(KNOWN_METRICS), len(sheet.lines)))
+    numbers = ncu_fields(sheet.numbers(KNOWN_METRICS))
     numbers["core_mhz"] = numbers["core_mhz"].round()
     at_top = np.isclose(numbers["mem_mhz"], _RTX3080TI_TOP_MEM_MHZ, rtol=0.01)
     numbers["mem_mhz"] = np.where(at_top, _RTX3080TI_TOP_MEM_MHZ, numbers["mem_mhz"])
@@ -108,20 +111,20 @@ def _rtx3080ti_rows(sheet: Sheet, numbers: dict[str, Floats]) -> list[Row]:
     return [row | _RTX3080TI for row in checked_rows(sheet, numbers, kernel=kernels)]
 
 
-def _card(source: Source, core_mhz: Floats, mem_mhz: Floats) -> str | None:
+def _card(source: Source, core_mhz: Floats, mem_mhz: Floats) -> _Card:
     """These layouts name their card only in the file's name. For a renamed file, the clocks may tell."""
     named = _CARD_IN_FILE_NAME.match(PurePath(source.name).name)
     # A flag that names a catalogue card picks among several files. Any other name says what this one is.
     if named and (source.measured_on is None or find_gpu(source.measured_on)):
-        return named[1].lower()
+        return named[1].lower(), "file name"
     if source.measured_on:
-        return source.measured_on
+        return source.measured_on, None
     cores, mems = (set(mhz[np.isfinite(mhz)].tolist()) for mhz in (core_mhz, mem_mhz))
-    return card_with_clocks(cores, mems)
+    return card_with_clocks(cores, mems), "figures"
 
 
 def _rows(
-    sheet: Sheet, name_column: str, numbers: dict[str, Floats], gpu: str | None, **others: list[Any]
+    sheet: Sheet, name_column: str, numbers: dict[str, Floats], card: _Card, **others: list[Any]
 ) -> list[Row]:
     """A workload is an application with its input, which is named only where the file has several."""
     workloads = list(zip(sheet.text(name_column), sheet.text("argno"), strict=True))
@@ -135,6 +138,7 @@ def _rows(
         kernel=[f"{name}/{argument}" if len(inputs[name]) > 1 else name for name, argument in workloads],
         variant=[f"{name_column} {argument}" for _, argument in workloads],
         synthetic=[synthetic_file or bool(_MICROBENCHMARK.match(name)) for name, _ in workloads],
-        gpu=[gpu] * len(workloads),
+        gpu=[card[0]] * len(workloads),
+        gpu_from=[card[1]] * len(workloads),
         **others,
     )

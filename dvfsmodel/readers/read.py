@@ -2,7 +2,6 @@
 
 import gc
 import io
-import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,17 +12,17 @@ from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.card import settle_card
+from dvfsmodel.readers.checks import check_against_card, check_names
 from dvfsmodel.readers.files import opened
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.merge import merge_rows
 from dvfsmodel.readers.recognise import Table, tables_in_file, tables_in_text
-from dvfsmodel.readers.rows import Row, place, to_profile
-from dvfsmodel.readers.workloads import gather_workloads
+from dvfsmodel.readers.rows import Row
+from dvfsmodel.readers.runs import complete_runs, with_logs_joined
+from dvfsmodel.readers.workloads import as_profiles, gather_workloads
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -52,23 +51,35 @@ def read_profiles(
     """
     gathered: list[Row] = []
     traced: list[Row] = []
-    for name, tables in _inputs(inputs, measured_on):
-        before = len(gathered) + len(traced)
-        for kind, rows in tables:
-            if rows:
-                _check(name, rows)
-                settle_card(rows, measured_on, measured_at, expected)
-                (traced if kind is Kind.TRACE else gathered).extend(
-                    merge_rows(rows) if kind is Kind.LAUNCHES else rows
-                )
-        if len(gathered) + len(traced) == before:
+    for kind, rows in with_logs_joined(_tables(inputs, measured_on)):
+        settle_card(rows, measured_on, measured_at, expected)
+        check_against_card(rows)
+        if kind is Kind.TRACE:
+            traced += rows
+        else:
+            gathered += merge_rows(rows) if kind in (Kind.LAUNCHES, Kind.TIMES) else rows
+    workloads = gather_workloads(gathered) + [[row] for row in traced]
+    complete_runs([rows[0] for rows in workloads if len(rows) == 1], expected)
+    return as_profiles(workloads)
+
+
+def _tables(inputs: Sequence["Path | DataFrame"], measured_on: str | None) -> list[Table]:
+    tables = []
+    for name, read in _inputs(inputs, measured_on):
+        if not (found := [(kind, rows) for kind, rows in read if rows]):
             raise DvfsError(f"{name} holds no measurement of a kernel. Check that the program launches one.")
-    return gather_workloads(gathered) + [to_profile(row) for row in traced]
+        for kind, rows in found:
+            for row in rows if kind is not Kind.MEASUREMENTS or "origin" not in rows[0] else ():
+                row.setdefault("origin", name)
+            check_names(rows)
+        tables += found
+    return tables
 
 
 def _inputs(
     inputs: Sequence["Path | DataFrame"], measured_on: str | None
 ) -> Iterator[tuple[str, Iterable[Table]]]:
+    seen = set()
     for given in inputs:
         if not isinstance(given, str | os.PathLike):
             text = given.to_csv(index=any(given.index.names))
@@ -78,20 +89,12 @@ def _inputs(
         if not paths:
             raise DvfsError(f"The folder {given} holds no .csv file. Name a file, or a folder of tables.")
         for path in paths:
+            if path.resolve() in seen:  # a file and its folder are no repeats
+                continue
+            seen.add(path.resolve())
             yield str(path), _file_tables(path, measured_on)
 
 
 def _file_tables(path: Path, measured_on: str | None) -> Iterator[Table]:
     with opened(path) as file:
         yield from tables_in_file(file, measured_on)
-
-
-def _check(name: str, rows: list[Row]) -> None:
-    for row in rows:
-        row["file"] = name
-        if "\ufffd" in row["kernel"]:
-            raise DvfsError(f"{place(row)}: the name {row['kernel']} is not UTF-8. Save the file as UTF-8.")
-        if row.get("time_ms", 1) <= 0:
-            raise DvfsError(
-                f"{place(row)}: {row['kernel']} has a time of {row['time_ms']:g} ms. Profile it again."
-            )

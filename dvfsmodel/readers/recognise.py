@@ -10,26 +10,28 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.readers.files import File
 from dvfsmodel.readers.formats import BY_HEAD, BY_HEADER, BY_LINE, Format, Kind
 from dvfsmodel.readers.rows import Row
-from dvfsmodel.readers.sheet import SEPARATORS, Source
+from dvfsmodel.readers.smi import lacks_header
+from dvfsmodel.readers.source import NOT_UTF8, SEPARATORS, Line, Source
 from dvfsmodel.readers.table import REQUIRED, missing_columns
 
 Table = tuple[Kind, list[Row]]
 
 MOST_OTHER_LINES = 500_000  # of a program's own output
 MOST_HEADER_CHARACTERS = 5_000_000
-_HEADER_WORD = re.compile(r"kernel|name|time")
+_HEADER_WORD = re.compile(r"kernel|name|time|power|utilization")
 _REMEDIES = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text. Save it as UTF-8",
     (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "is a workbook or an archive. Save or unpack it as CSV",
     (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9"): "is compressed, and not by gzip. Unpack it first",
     (b"SQLite format",): "is a database. If nvprof wrote it, export it with nvprof -i FILE --csv",
+    (
+        b"NVIDIA Tegra Profiler Report",
+    ): "is an Nsight Systems report. Export it with nsys export --type sqlite FILE",
     (b"\x7fELF",): "is a program. To profile it, put -- before it",
 }
-# Lines that explain why a file holds no table, with the remedy.
-_HINTS = {
-    re.compile(r"==ERROR==|==\d*=* Error|(==WARNING== )?No kernels were"): "Mend that, and profile again",
-    re.compile(r"==\d*=* \w+ result:"): "Run nvprof again with --csv",
-}
+_FAILURE = re.compile(
+    r"==ERROR==|==\d*=* Error|(==WARNING== )?No kernels were|SKIPPED: .*CUDA (kernel|trace) data"
+)
 
 
 def tables_in_file(file: File, measured_on: str | None) -> Iterator[Table]:
@@ -46,14 +48,15 @@ def tables_in_file(file: File, measured_on: str | None) -> Iterator[Table]:
 
 def tables_in_text(name: str, text: Iterable[str], measured_on: str | None) -> Iterator[Table]:
     lines, skipped, hint, found = enumerate(text, 1), 0, None, False
-    for number, line in lines:
-        source = Source(name, number, line, lines, measured_on)
+    unread: list[Line] = []
+    while line := unread.pop() if unread else next(lines, None):
+        source = Source(name, *line, lines, measured_on, unread=unread)
         if recognised := _recognised(source):
             found = True
             yield recognised[0].kind, recognised[0].read(recognised[1])
         elif (skipped := skipped + 1) > MOST_OTHER_LINES:
             break
-        else:
+        elif not found:
             hint = hint or _hint(source)
     if not found and not skipped:
         raise DvfsError(f"{name} is empty. Check the command that wrote it: nvprof needs --log-file.")
@@ -61,7 +64,8 @@ def tables_in_text(name: str, text: Iterable[str], measured_on: str | None) -> I
         raise DvfsError(
             hint
             or f"{name} is in no format that dvfsmodel reads. Pass a table with the header "
-            f"{','.join(REQUIRED)}, the output of ncu, nvprof --csv or dcgmi dmon, or a Kernel Tuner cache."
+            f"{','.join(REQUIRED)}, a PyTorch trace, the output of nsys, ncu or nvprof, a log of nvidia-smi "
+            "or DCGM, or a Kernel Tuner cache."
         )
 
 
@@ -86,10 +90,18 @@ def _as_header(source: Source) -> list[Source]:
 
 def _hint(source: Source) -> str | None:
     place = f"{source.name}, line {source.line}"
-    for pattern, remedy in _HINTS.items():
-        if pattern.match(source.text):
-            return f"{place} says '{source.text.strip()[:300]}', and no table follows. {remedy}."
+    if _FAILURE.match(source.text):
+        return (
+            f"{place} says '{source.text.strip()[:300]}', and no table follows. Mend that, and profile again."
+        )
+    if lacks_header(source.text):
+        return (
+            f"{place} is a sample of nvidia-smi with no header above it. Put the fields that were queried on "
+            "the first line, as in: timestamp, utilization.gpu, clocks.sm, power.draw"
+        )
     for delimited in _as_header(source):
         if len(missing := missing_columns(delimited.header)) <= len(REQUIRED) / 2:
+            if NOT_UTF8 in source.text:
+                return f"{place}: the header is not UTF-8, and shows no {missing[0]}. Save it as UTF-8."
             return f"{place}: the header has no {' or '.join(missing)}. A table needs {', '.join(REQUIRED)}."
     return None

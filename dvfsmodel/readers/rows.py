@@ -5,19 +5,27 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import lru_cache
+from itertools import repeat
 from math import ceil, prod
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 
-# Beside Profile's fields a row may hold: `file` and `line`, for messages; `signature` and `variant`, which
-# tell apart workloads of one name and shape; `run`, where a file holds several; and `clock_doubt`, the
-# relative error of clocks that a profiler read.
+# Beside Profile's fields, a row may hold:
+#   signature, variant  which tell apart workloads of one name and shape
+#   run                 where a file holds several
+#   launch_of           the same for all rows of a table that has a row for each launch
+#   clock_doubt         the relative error of clocks that a profiler read
+#   clocks_unstated     where the format has no place for clocks, so that the card's default is taken
+#   device              the GPU's index, in a log
 Row = dict[str, Any]
+SETTING = ("core_mhz", "mem_mhz", "power_limit_w")
 _FIELDS = frozenset(field.name for field in fields(Profile))
+_Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -40,9 +48,9 @@ def make_rows(numbers: Mapping[str, Floats], **others: Sequence[Any]) -> list[Ro
     """Rows from columns. Unknown are NaN and infinity in `numbers`, and anything false in `others`."""
     full: dict[str, Sequence[Any]] = {name: column for name, column in others.items() if all(column)}
     full |= {name: column.tolist() for name, column in numbers.items() if np.isfinite(column).all()}
-    rows = [dict(zip(full, values, strict=True)) for values in zip(*full.values(), strict=True)]
+    rows: list[Row] = list(map(dict, map(zip, repeat(tuple(full)), zip(*full.values(), strict=True))))
     for name in others.keys() - full.keys():
-        for row, value in zip(rows, others[name], strict=True):
+        for row, value in zip(rows, others[name], strict=True) if any(others[name]) else ():
             if value:
                 row[name] = value
     for name in numbers.keys() - full.keys():
@@ -52,19 +60,33 @@ def make_rows(numbers: Mapping[str, Floats], **others: Sequence[Any]) -> list[Ro
     return rows
 
 
-def grouped(rows: Iterable[Row], label: Callable[[Row], _Key]) -> dict[_Key, list[Row]]:
+def column(rows: Iterable[Row], name: str) -> list[Any]:
+    return list(map(dict.get, rows, repeat(name)))
+
+
+def floats(rows: Sequence[Row], name: str) -> Floats:
+    return np.fromiter(map(dict.get, rows, repeat(name), repeat(np.nan)), np.float64, len(rows))
+
+
+def grouped(items: Iterable[_Item], label: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[label(row)].append(row)
+    for item in items:
+        groups[label(item)].append(item)
     return groups
+
+
+def numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
+    """`grouped` for arrays: each label's group, counted from 0 in order of appearance."""
+    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
+    return np.fromiter(map(numbers.__getitem__, labels), np.intp, len(labels))
 
 
 def clock_pair(row: Row) -> tuple[float | None, float | None]:
     return row.get("core_mhz"), row.get("mem_mhz")
 
 
-def setting(row: Row) -> tuple[float | None, float | None, float | None]:
-    return row.get("core_mhz"), row.get("mem_mhz"), row.get("power_limit_w")
+def setting(row: Row) -> tuple[float | None, ...]:
+    return tuple(map(row.get, SETTING))
 
 
 def is_estimate(row: Row) -> bool:
@@ -77,7 +99,7 @@ def add_note(row: Row, note: str) -> None:
 
 
 def place(row: Row) -> str:
-    return f"{row['file']}, line {row['line']}" if "line" in row else str(row["file"])
+    return str(row["origin"])
 
 
 @lru_cache(maxsize=4096)
@@ -94,19 +116,16 @@ def launch_warps(grid: Dim3, block: Dim3) -> float:
     return float(prod(grid) * ceil(prod(block) / WARP_THREADS))
 
 
-def to_profile(row: Row, others: Sequence[Row] = ()) -> Profile:
-    known = dict(row)
-    for name in row.keys() - _FIELDS:
-        del known[name]
-    known["file"] = row.get("source_file")
-    if "file" in row:
-        known["origin"] = place(row)
-    return Profile(**known, other_clocks=tuple(map(to_profile, others)))
+def to_profiles(rows: Sequence[Row]) -> list[Profile]:
+    """The rows become the profiles' own dictionaries, which is twenty times as fast as the constructor."""
+    for name in set().union(*rows) - _FIELDS:
+        for row in rows:
+            row.pop(name, None)
+    profiles = list(map(object.__new__, repeat(Profile, len(rows))))
+    for profile, row in zip(profiles, rows, strict=True):
+        object.__setattr__(profile, "__dict__", row)
+    return profiles
 
 
 def to_row(profile: Profile) -> Row:
-    row = {
-        name: value for name in _FIELDS - {"other_clocks"} if (value := getattr(profile, name)) is not None
-    }
-    row["source_file"] = row.pop("file", None)
-    return row
+    return {name: value for name, value in vars(profile).items() if value is not None}

@@ -1,34 +1,25 @@
 """The measurements table: ours with all its columns, or four columns typed by hand."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.emulation import EMULATION_COLUMNS, Emulation
-from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Dim3
+from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.readers.checks import checked_rows
-from dvfsmodel.readers.rows import Counters, Row, dim3
-from dvfsmodel.readers.sheet import Sheet, Source
+from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
+from dvfsmodel.readers.rows import Counters, Row, dim3, grouped
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import Source
+from dvfsmodel.readers.spellings import NUMBERS, TEXTS, spelt_columns
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
 
 REQUIRED = ("kernel", "core_mhz", "mem_mhz", "time_ms")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
-_CLOCK = r"(?:_?(?:clock|freq|frequency))?(?:_?([kmg]?hz))?"
-# Other names that people give these columns. The group is the unit.
-_SPELLINGS = {
-    "kernel": re.compile(r"kernel(?:_?name)?()"),
-    "core_mhz": re.compile(rf"(?:core|sm(?=_?[cfm])|graphics){_CLOCK}"),
-    "mem_mhz": re.compile(rf"mem(?:ory)?{_CLOCK}"),
-    "time_ms": re.compile(r"(?:time|duration|runtime)(?:_?([nuµμm]?s))?"),
-    "power_w": re.compile(r"power(?:_?(m?w))?"),
-}
-_USUAL_UNITS = {"core_mhz": "mhz", "mem_mhz": "mhz", "time_ms": None, "power_w": "w"}
-_TEXT = ("gpu", "throttle_reasons", "cache", "launch_from")
-_OTHER = ("grid", "block", "synthetic", "notes", "variant", "launch_id", "file", "core_is_cap")
-_NUMERIC = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "running_core_mhz")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 _NO_TEXT = ("n/a", "na", "nan", "null", "none", "-")
 
@@ -38,80 +29,90 @@ def is_table(header: list[str]) -> bool:
 
 
 def missing_columns(header: list[str]) -> list[str]:
-    """Of the four that every measurements table has."""
-    spelt = _spelt_columns(header)
-    # A table of power limits, or of counts at the card's default clocks, needs no clocks.
-    clocks_optional = "power_limit_w" in header or (
-        "gpu" in header and not {"core_mhz", "mem_mhz"} & set(spelt)
-    )
-    needed = ("kernel", "time_ms") if clocks_optional else REQUIRED
-    return [name for name in needed if name not in spelt]
+    spelt = spelt_columns(header)
+    # A table of power limits, or of timings on named cards at their default clocks, needs no clocks.
+    clockless = "power_limit_w" in spelt or ("gpu" in spelt and not {"core_mhz", "mem_mhz"} & set(spelt))
+    return [name for name in (("kernel", "time_ms") if clockless else REQUIRED) if name not in spelt]
 
 
 def read_table(source: Source) -> list[Row]:
-    spelt = _spelt_columns(source.header)
-    columns = {name: (name, "") for name in _NUMERIC if name not in _SPELLINGS} | spelt
-    sheet = Sheet.read(source, [*(column for column, _ in columns.values()), *_TEXT, *_OTHER])
-    kernel_column, _ = columns.pop("kernel")
-    sheet = _without_total(sheet, kernel_column, columns.get("core_mhz", ("", ""))[0])
-    kernels = list(map(unprotected, sheet.cells[kernel_column]))
-    read = sheet.numbers(
-        {column: unit or _USUAL_UNITS.get(name, "") for name, (column, unit) in columns.items()}
+    spelt = spelt_columns(source.header)
+    others = other_columns(source.header, [each.column for each in spelt.values()])
+    sheet = Sheet.read(source, [*(each.column for each in spelt.values()), *others])
+    sheet = _without_total(sheet, spelt["kernel"].column, spelt.get("core_mhz", spelt["time_ms"]).column)
+    read = sheet.numbers(dict(each for name, each in spelt.items() if name in NUMBERS))
+    numbers = Counters(
+        {name: read[spelt[name].column] for name in spelt if name in NUMBERS}, len(sheet.lines)
     )
-    numbers = {name: read[column] for name, (column, _) in columns.items() if column in read}
-    emulated = {name: numbers.pop(name) for name in EMULATION_COLUMNS if name in numbers}
-    core_is_cap = _settle_core(sheet, numbers)
-    return checked_rows(
-        sheet,
-        numbers,
-        kernel=kernels,
-        core_is_cap=core_is_cap,
-        source_file=_texts(sheet, "file"),
-        **{name: _texts(sheet, name) for name in _TEXT if name in sheet.cells},
-        **{name: _shapes(sheet, name) for name in ("grid", "block") if name in sheet.cells},
-        variant=_texts(sheet, "variant" if "variant" in sheet.cells else "launch_id"),
-        synthetic=_truths(sheet, "synthetic"),
-        emulation=_emulations(emulated, len(kernels)),
-        notes=[text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")],
-    )
+    ours = Sheet(source, {name: sheet.cells[each.column] for name, each in spelt.items()}, sheet.lines)
+    texts = _text_columns(ours)
+    if "energy_mj" in numbers:
+        with np.errstate(all="ignore"):
+            numbers["power_w"] = first_known(
+                numbers["power_w"], numbers.pop("energy_mj") / numbers["time_ms"]
+            )
+    if {"power_limit_w", "running_core_mhz", "core_is_cap"} & set(spelt):
+        texts["core_is_cap"] = _settle_core(ours, numbers)
+    elif "core_mhz" not in spelt:
+        texts["clocks_unstated"] = [True] * len(sheet.lines)
+    if "launches" not in spelt:
+        texts["launch_of"] = [object()] * len(sheet.lines)
+    if emulated := {name: numbers.pop(name) for name in EMULATION_COLUMNS if name in numbers}:
+        texts["emulation"] = _emulations(emulated, len(sheet.lines))
+    rows = checked_rows(sheet, numbers, **texts)
+    part_by_other_columns(rows, sheet, others)
+    return rows
 
 
-def _settle_core(sheet: Sheet, numbers: dict[str, Floats]) -> list[bool]:
+def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
+    texts: dict[str, Sequence[Any]] = {name: _texts(sheet, name) for name in TEXTS if name in sheet.cells}
+    names = {cell: unprotected(cell) for cell in set(sheet.cells["kernel"])}
+    texts["kernel"] = list(map(names.__getitem__, sheet.cells["kernel"]))
+    texts |= {name: _shapes(sheet, name) for name in ("grid", "block") if name in sheet.cells}
+    if "synthetic" in sheet.cells:
+        texts["synthetic"] = _truths(sheet, "synthetic")
+    if "notes" in sheet.cells:
+        texts["notes"] = [text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")]
+    if variant := next((name for name in ("variant", "launch_id") if name in sheet.cells), None):
+        texts["variant"] = _texts(sheet, variant)
+    if "gpu" in texts and all(len(name) < 3 and name.isdigit() for name in texts["gpu"]):
+        texts.setdefault("variant", texts.pop("gpu"))  # indices, which name no card
+    return texts
+
+
+def _settle_core(sheet: Sheet, numbers: Counters) -> list[bool]:
     """Make `core_mhz` the clock that was seen, where one was. Gives the rows where it is only the most."""
-    columns = Counters(numbers, len(sheet.lines))
-    core_mhz, running_mhz = columns["core_mhz"], numbers.pop("running_core_mhz", columns.unknown)
+    core_mhz, running_mhz = numbers["core_mhz"], numbers.pop("running_core_mhz", numbers.unknown)
     seen = np.isfinite(running_mhz)
     asked_mhz = np.where(seen & (core_mhz != running_mhz), core_mhz, np.nan)
-    numbers["requested_core_mhz"] = first_known(columns["requested_core_mhz"], asked_mhz)
+    numbers["requested_core_mhz"] = first_known(numbers["requested_core_mhz"], asked_mhz)
     numbers["core_mhz"] = first_known(running_mhz, core_mhz)
-    limited = np.isfinite(columns["power_limit_w"] + core_mhz) & np.isnan(columns["requested_core_mhz"])
+    limited = np.isfinite(numbers["power_limit_w"] + core_mhz) & np.isnan(numbers["requested_core_mhz"])
+    kernels = sheet.text("kernel")
+    for rows in grouped(np.flatnonzero(limited).tolist(), kernels.__getitem__).values():
+        limited[rows] = not _follows_limit(core_mhz[rows].tolist(), numbers["power_limit_w"][rows].tolist())
     stated = np.array(list(map(bool, _texts(sheet, "core_is_cap"))))
     return list((np.where(stated, _truths(sheet, "core_is_cap"), limited) & ~seen).tolist())
 
 
-def _spelt_columns(header: list[str]) -> dict[str, tuple[str, str]]:
-    """Our name: the file's name and unit. Our own spelling wins, then one that states a unit."""
-    found = {}
-    for name, spelling in _SPELLINGS.items():
-        if matches := [match for column in header if (match := spelling.fullmatch(column))]:
-            best = max(matches, key=lambda match: (match[0] == name, bool(match[1])))
-            found[name] = best[0], best[1] or ""
-    return found
+def _follows_limit(core_mhz: list[float], limit_w: list[float]) -> bool:
+    """In a sweep of limits alone, a clock that differs from limit to limit can only have been observed."""
+    return len(set(limit_w)) == len(limit_w) > 2 and len(set(core_mhz)) > 2
 
 
-def _without_total(sheet: Sheet, kernel_column: str, core_column: str) -> Sheet:
+def _without_total(sheet: Sheet, kernel_column: str, number_column: str) -> Sheet:
     """A spreadsheet's last row of sums has no clock or a sum of clocks, unlike a kernel called `sum`."""
     if len(sheet.lines) < 3 or not _TOTAL.fullmatch(sheet.cells[kernel_column][-1].strip()):
         return sheet
-    *others, last = Counters(sheet.numbers({core_column: ""}), len(sheet.lines))[core_column]
-    is_kernel = np.isnan(others).all() or last < np.nansum(others) * 0.999
+    *others, last = sheet.numbers({number_column: ""})[number_column]
+    is_kernel = np.isnan(others).all() or abs(last / np.nansum(others) - 1) > 0.001
     return sheet if is_kernel else sheet.where([True] * len(others))
 
 
 def _texts(sheet: Sheet, name: str) -> list[str]:
     cells = sheet.cells.get(name) or sheet.text(name)
     texts = {cell: "" if cell.strip().lower() in _NO_TEXT else unprotected(cell) for cell in set(cells)}
-    return [texts[cell] for cell in cells]
+    return list(map(texts.__getitem__, cells))
 
 
 def _shapes(sheet: Sheet, name: str) -> list[Dim3 | None]:
@@ -124,16 +125,17 @@ def _shapes(sheet: Sheet, name: str) -> list[Dim3 | None]:
 
 
 def _truths(sheet: Sheet, name: str) -> list[bool]:
-    texts = [text.lower() for text in _texts(sheet, name)]
-    for row, text in enumerate(texts):
-        if text not in _TRUTH:
-            sheet.refuse(row, f"{name} is '{text}'. Write true or false.")
-    return [_TRUTH[text] for text in texts]
+    texts = list(map(str.lower, _texts(sheet, name)))
+    if wrong := next((text for text in dict.fromkeys(texts) if text not in _TRUTH), None):
+        sheet.refuse(texts.index(wrong), f"{name} is '{wrong}'. Write true or false.")
+    return list(map(_TRUTH.__getitem__, texts))
 
 
 def _emulations(columns: Mapping[str, Floats], length: int) -> list[Emulation | None]:
     emulations: list[Emulation | None] = [None] * length
     for row in np.flatnonzero(np.isfinite(list(columns.values())).any(axis=0)):
-        known = {name: float(column[row]) for name, column in columns.items() if np.isfinite(column[row])}
+        known: dict[str, Any] = {
+            name: float(column[row]) for name, column in columns.items() if np.isfinite(column[row])
+        }
         emulations[row] = Emulation(**known)
     return emulations

@@ -1,4 +1,4 @@
-"""Units as files spell them, against Profile's own: ms, MHz, W, bytes, counts and fractions."""
+"""Units as files spell them, against Profile's own: ms, MHz, W, mJ, bytes, counts and fractions."""
 
 from functools import cache
 from typing import NamedTuple
@@ -10,12 +10,12 @@ class Unit(NamedTuple):
 
 
 _PREFIXES = {"": 0, "K": 3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15}
-_SECONDS = {"n": -6, "u": -3, "µ": -3, "μ": -3, "m": 0, "": 3}
+_SECONDS = {"n": -6, "u": -3, "µ": -3, "μ": -3, "m": 0, "": 3, "nano": -6, "micro": -3, "milli": 0}
 _NAMED = {
     **{
         prefix + word: Unit("time", power)
         for prefix, power in _SECONDS.items()
-        for word in ("s", "sec", "second", "seconds")
+        for word in ("s", "sec", "secs", "second", "seconds")
     },
     **{prefix.lower() + "hz": Unit("clock", power - 6) for prefix, power in _PREFIXES.items()},
     **{
@@ -25,6 +25,8 @@ _NAMED = {
     },
     "w": Unit("power", 0),
     "mw": Unit("power", -3),
+    "kw": Unit("power", 3),
+    **{prefix + "j": Unit("energy", power) for prefix, power in (_SECONDS | {"k": 6}).items()},
     "%": Unit("count", -2),
 }
 _COUNTED = ("", "inst", "sector", "cycle", "warp", "thread", "block", "register", "sm", "request")

@@ -1,46 +1,106 @@
-"""Rows from all files, gathered into workloads: one launch, at each clock pair that it was measured at."""
+"""Rows from all files, gathered into workloads: one launch, at each setting that it was measured at."""
 
 import logging
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from functools import cache
-from statistics import median, median_low
+from itertools import chain, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import contradiction, find_gpu
-from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.card import complete
-from dvfsmodel.readers.merge import SAME_TIME, SAME_WORK, combined, split_by_size
-from dvfsmodel.readers.rows import Row, clock_pair, grouped, is_estimate, place, setting, to_profile
+from dvfsmodel.readers.merge import SAME_WORK, split_by_size
+from dvfsmodel.readers.repeats import one_row_a_setting
+from dvfsmodel.readers.rows import (
+    SETTING,
+    Row,
+    column,
+    floats,
+    grouped,
+    is_estimate,
+    numbered,
+    place,
+    to_profiles,
+)
 
 log = logging.getLogger(__name__)
 
-REPEAT_RATIO = 1.5  # two timings further apart than this are not of the same work
 USUAL_SHARE = 0.8  # counts averaged over all launches of a kernel stand for a launch this common
-_TIMING = {"time_ms", "time_ci_ms", "power_w", "throttle_reasons", "requested_core_mhz", "requested_mem_mhz"}
-_NO_CLOCKS = (None, None, None)
 _IDENTITY: tuple[Callable[[Row], Hashable], ...] = (
     lambda row: row.get("compute_capability"),
     lambda row: (row["grid"], row.get("block")) if "grid" in row else None,
     lambda row: row.get("variant"),
+    lambda row: row.get("file"),
     lambda row: row.get("cache"),
 )
+_TELLING = frozenset(("gpu", "compute_capability", "grid", "block", "variant", "file", "cache", "emulation"))
+_COMPLETING = frozenset(("grid", "dram_bytes", "dram_read_bytes", "dram_utilisation"))
 
 
-def gather_workloads(rows: list[Row]) -> list[Profile]:
-    card = cache(lambda name: name and find_gpu(name))
-    profiles = []
-    for namesakes in grouped(rows, lambda row: row["kernel"]).values():
-        for workload in _workloads(namesakes) if len(namesakes) > 1 else [namesakes]:
-            gpu = card(workload[0].get("gpu"))
-            for row in workload:
-                complete(row, gpu)
-            if len(workload) > 1:
-                workload.sort(key=lambda row: _rank(row, gpu), reverse=True)
-            profiles.append(to_profile(workload[0], workload[1:]))
-    return profiles
+def gather_workloads(rows: list[Row]) -> list[list[Row]]:
+    """In the order of the inputs, each with one row for each setting."""
+    if not rows:
+        return []
+    kernel = numbered(column(rows, "kernel"))
+    is_plain = _are_plain_sweeps(rows, kernel).tolist()
+    ordered = list(map(rows.__getitem__, kernel.argsort(kind="stable").tolist()))
+    workloads = []
+    for plain, (start, end) in zip(
+        is_plain, pairwise([0, *np.bincount(kernel).cumsum().tolist()]), strict=True
+    ):
+        workloads += [ordered[start:end]] if plain else _workloads(ordered[start:end])
+    return workloads
+
+
+def as_profiles(workloads: list[list[Row]]) -> list[Profile]:
+    """The first row of each is the one that knows most, then the least limited, the default, the fastest."""
+    rows = list(chain.from_iterable(workloads))
+    names, card = column(rows, "gpu"), cache(lambda name: name and find_gpu(name))
+    if _COMPLETING & set().union(*rows):
+        for row, name in zip(rows, names, strict=True):
+            complete(row, card(name))
+    sizes = np.fromiter(map(len, workloads), np.intp, len(workloads))
+    core_mhz, mem_mhz, limit_w = (np.nan_to_num(floats(rows, name)) for name in SETTING)
+    defaults = np.array(
+        [gpu.default_clocks if (gpu := card(name)) else (-1, -1) for name in dict.fromkeys(names)]
+    )
+    at_default = (defaults[numbered(names)] == np.stack([core_mhz, mem_mhz], axis=1)).all(axis=1)
+    # What was asked for, and how well it was timed, are no knowledge of the kernel.
+    counted = set(NUMERIC_FIELDS) - {*SETTING, "requested_core_mhz", "requested_mem_mhz", "time_ci_ms"}
+    known = sum(np.isfinite(floats(rows, name)) for name in counted & set().union(*rows)) + np.zeros(
+        len(rows)
+    )
+    timed = np.isfinite(floats(rows, "time_ms"))
+    best_last = [mem_mhz, core_mhz, at_default, np.where(limit_w, limit_w, np.inf), known, timed]
+    order = np.lexsort([*-np.array(best_last), np.arange(len(sizes)).repeat(sizes)])
+    rows = list(map(rows.__getitem__, order.tolist()))
+    profiles, starts = to_profiles(rows), [0, *sizes.cumsum().tolist()]
+    for start, end in pairwise(starts):
+        rows[start]["other_clocks"] = tuple(profiles[start + 1 : end])
+    return [profiles[start] for start in starts[:-1]]
+
+
+def _are_plain_sweeps(rows: list[Row], kernel: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For each kernel, whether its rows differ in their settings and in nothing that could part them."""
+    present: Set[str] = set().union(*rows)
+    settings = np.nan_to_num(
+        [floats(rows, name) for name in SETTING if name in present] or [np.zeros(len(rows))]
+    )
+    order = np.lexsort([*settings, kernel])
+    settings, kernel = settings[:, order], kernel[order]
+    # Each row against the one before it.
+    is_odd = (np.diff(settings) == 0).all(axis=0) | ~settings[:, :-1].any(axis=0)
+    for name in present & _TELLING:
+        is_odd |= np.diff(numbered(column(rows, name))[order]) != 0
+    plain = np.ones(kernel[-1] + 1, bool)
+    plain[kernel[1:][is_odd & (np.diff(kernel) == 0)]] = False
+    starts = np.flatnonzero(np.diff(kernel, prepend=-1))
+    for name in present & SAME_WORK.keys():
+        values, (ratio, slack) = floats(rows, name)[order], SAME_WORK[name]
+        plain &= ~(np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts) * ratio + slack)
+    return plain
 
 
 def _workloads(namesakes: list[Row]) -> list[list[Row]]:
@@ -55,7 +115,7 @@ def _workloads(namesakes: list[Row]) -> list[list[Row]]:
         workload
         for group in groups
         for launch in (split_by_size(group, SAME_WORK) if len(group) > 1 else [group])
-        for workload in (_by_clocks(launch) if len(launch) > 1 else [launch])
+        for workload in (one_row_a_setting(launch) if len(launch) > 1 else [launch])
     ]
 
 
@@ -94,65 +154,3 @@ def _split(rows: list[Row], label: Callable[[Row], Hashable]) -> list[list[Row]]
         else:
             log.warning(f"{about}, so its average counts are left out.")
     return [*groups.values(), apart] if apart else list(groups.values())
-
-
-def _by_clocks(rows: list[Row]) -> list[list[Row]]:
-    """One row a clock pair. At a single pair, times that disagree are taken for different workloads."""
-    pairs = grouped(rows, setting)
-    if _NO_CLOCKS in pairs and len(pairs) > 1:
-        unclocked = pairs.pop(_NO_CLOCKS)
-        host = max(pairs.values(), key=lambda repeats: _rank(repeats[0], None))
-        timed = [row for row in unclocked if "time_ms" in row]
-        if timed and (len(pairs) > 1 or "time_ms" in host[0]):
-            raise DvfsError(
-                f"{place(timed[0])} does not say at which clocks {rows[0]['kernel']} was timed, and "
-                f"{place(host[0])} does. Pass --measured-at CORE/MEM for the first."
-            )
-        host += unclocked
-    for repeats in pairs.values():
-        if conflict := _conflict(repeats):
-            if len(pairs) == 1:
-                return [[_repeated(group)] for group in split_by_size(repeats, SAME_TIME)]
-            fast, slow = conflict
-            raise DvfsError(
-                f"{fast['kernel']} takes {fast['time_ms']:g} ms ({place(fast)}) and {slow['time_ms']:g} ms "
-                f"({place(slow)}) at the same clocks. Delete the wrong row, or give different workloads "
-                "different names."
-            )
-    return [[_repeated(repeats) for repeats in pairs.values()]]
-
-
-def _conflict(repeats: list[Row]) -> tuple[Row, Row] | None:
-    """The fastest and slowest row, unless most of the times agree."""
-    timed = sorted((row for row in repeats if "time_ms" in row), key=lambda row: row["time_ms"])
-    if len(timed) < 2:
-        return None
-    middle = median_low(row["time_ms"] for row in timed)
-    agreeing = sum(1 / REPEAT_RATIO <= row["time_ms"] / middle <= REPEAT_RATIO for row in timed)
-    return None if 2 * agreeing > len(timed) else (timed[0], timed[-1])
-
-
-def _repeated(repeats: list[Row]) -> Row:
-    """Measurements of the same thing: their median, and no more launches than any one of them had."""
-    if len(repeats) == 1:
-        return repeats[0]
-    if any("time_ms" in row and "throttle_reasons" not in row for row in repeats):
-        repeats = [_without_throttled_timing(row) for row in repeats]
-    row = combined(repeats, lambda values: median(values[np.isfinite(values)].tolist()))
-    for name in ("requested_core_mhz", "requested_mem_mhz"):
-        if name in row:
-            row[name] = min(other[name] for other in repeats if name in other)
-    return row | {"launches": max(other.get("launches", 1) for other in repeats)}
-
-
-def _without_throttled_timing(row: Row) -> Row:
-    """A run that was pulled down to this pair gives way to one that asked for it. Its counts still hold."""
-    return {name: row[name] for name in row.keys() - _TIMING} if "throttle_reasons" in row else row
-
-
-def _rank(row: Row, gpu: Gpu | None) -> tuple[bool, int, float, bool, float, float]:
-    """The first row of a workload is the one that knows most, then the default pair, then the fastest."""
-    known = sum(type(value) is float for value in row.values())
-    at_default = gpu is not None and clock_pair(row) == gpu.default_clocks
-    limit_w = row.get("power_limit_w", np.inf)
-    return "time_ms" in row, known, limit_w, at_default, row.get("core_mhz", 0), row.get("mem_mhz", 0)

@@ -37,8 +37,9 @@ def test_logs_of_one_program_at_two_clocks_are_one_workload(exports):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [(HEADER + IDLE.format(0), "no sample in which"), (LOG[:-12], "middle of line 8")]
+    ("text", "message"),
+    [(HEADER + IDLE.format(0), "no sample in which"), (LOG.replace("0.900", ""), "line 4 has 5 values")],
 )
-def test_an_idle_or_cut_log_is_refused(read, text, message):
+def test_an_idle_or_damaged_log_is_refused(read, text, message):
     with pytest.raises(DvfsError, match=message):
         read(text)

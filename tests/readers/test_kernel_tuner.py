@@ -39,5 +39,5 @@ def test_an_unfinished_cache_is_read_and_a_cut_one_says_where_it_ends(read, capl
 
 def test_a_real_cache(exports):
     [profile] = read_profiles([exports / "public/kerneltuner-cache-a100.json"])
-    assert (profile.kernel, profile.gpu, len(profile.rows)) == ("fp32_kernel", "NVIDIA A100-PCIE-40GB", 10)
+    assert (profile.kernel, profile.gpu, len(profile.rows)) == ("fp32_kernel", "a100-pcie-40gb", 10)
     assert (profile.core_mhz, round(profile.time_ms, 2), profile.power_w) == (1410, 196.24, 153.408)

@@ -85,14 +85,17 @@ def test_metrics_for_each_launch(read):
 
 def test_a_v100s_is_not_passed_off_as_a_v100(exports):
     [profile] = read_profiles(sorted((exports / "public").glob("nvprof-*")))
-    assert (profile.kernel, profile.gpu, profile.launches) == ("transposeNaive", "Tesla V100S-PCIE-32GB", 101)
+    assert (profile.kernel, profile.gpu, profile.launches) == ("transposeNaive", "v100s", 101)
     assert (profile.time_ms, profile.global_load_sectors) == (pytest.approx(0.026445, rel=1e-5), 131072)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("==12== Profiling result:\n  Type  Time(%)  Time  Calls  Avg  Min  Max  Name\n", "with --csv"),
+        (
+            "==12== Profiling result:\n  Type  Time(%)  Time  Calls  Avg  Min  Max  Name\n",
+            "no measurement of a kernel",
+        ),
         (SUMMARY.replace(",%,ms,,us,us,us,\n", ""), "no stated unit"),
         (SUMMARY.replace("void k<float>(float*)", "[CUDA memset]"), "no measurement of a kernel"),
     ],

@@ -49,7 +49,7 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
     with pytest.raises(DvfsError, match="the limit is 4 GB"):
         read_profiles([tmp_path / "huge.csv"])
     monkeypatch.setattr(sheet, "MOST_ROWS", 2)
-    with pytest.raises(DvfsError, match="more than 2 launches or rows"):
+    with pytest.raises(DvfsError, match="launches or rows, which is the limit"):
         read(TABLE + "j,1380,877,1\n" * 2)
 
 

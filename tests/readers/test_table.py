@@ -113,10 +113,26 @@ def test_a_kernel_may_be_called_sum_or_nan(read):
     assert [profile.kernel for profile in profiles] == ["nan", "007", "sum"]
 
 
-def test_repeats_give_their_median_and_add_no_launches(read):
-    [profile] = read(HEADER + "k,1380,877,1.0\nk,1380,877,1.1\nk,1380,877,9\nk,945,877,2\n")
-    assert (profile.time_ms, profile.launches, len(profile.rows)) == (1.1, 1, 2)
-    assert read(CLEAN, CLEAN) == read(CLEAN)
+def test_rows_at_one_pair_are_launches_in_one_file_and_repeats_across_files(read):
+    rows = ["k,1380,877,1.0\n", "k,1380,877,1.1\n", "k,1380,877,1.5\n"]
+    [launched], [repeated] = read(HEADER + "".join(rows)), read(*(HEADER + row for row in rows))
+    assert (launched.time_ms, launched.launches, launched.repeats) == (pytest.approx(1.2), 3, 3)
+    assert (repeated.time_ms, repeated.launches, repeated.repeats) == (1.1, 1, 3)
+    assert repeated.time_ci_ms == pytest.approx(4.303 * 0.2646 / 3**0.5, rel=0.04)
+
+
+def test_rows_that_state_their_launches_are_repeats_as_they_always_were(read):
+    [profile] = read("kernel,core_mhz,mem_mhz,time_ms,launches\n" + "k,1380,877,1,5\n" * 3)
+    assert (profile.launches, profile.repeats) == (5, 3)
+
+
+def test_an_odd_launch_keeps_its_time_and_an_odd_repeat_is_named(read, caplog):
+    rows = "k,1380,877,1.0\nk,1380,877,1.1\nk,1380,877,9\n"
+    assert [(each.launches, each.time_ms) for each in read(HEADER + rows)] == [(2, 1.05), (1, 9)]
+    [swept] = read(HEADER + rows + "k,945,877,2\n")
+    assert (swept.time_ms, swept.launches, len(swept.rows)) == (1.05, 3, 2)
+    assert "9 ms" in caplog.text
+    assert "line 4" in caplog.text
 
 
 def test_a_throttled_repeat_gives_way_but_keeps_its_counts(read):
@@ -135,7 +151,7 @@ def test_other_cards_shapes_and_work_are_other_workloads(read):
         ("v100", 8, 2),
         ("v100", 16, 1),
         ("v100", 16, 1),
-        ("Tesla V100S", 8, 1),
+        ("v100s", 8, 1),
     ]
 
 
@@ -151,7 +167,7 @@ def test_counts_from_the_source_complete_a_bare_timing_but_not_a_counted_one(rea
     ("clocks", "options", "gpu"),
     [
         ("1328,715", {}, "p100"),
-        ("1530,877", {}, None),  # above what the V100 PCIe can do
+        ("1530,877", {}, "v100-sxm2"),  # above what the V100 PCIe can do
         ("1500,1215", {}, None),
         ("1500,1215", {"measured_on": "mine"}, "mine"),
         ("1328,715", {"expected": get_gpu("v100")}, "p100"),

@@ -1,0 +1,63 @@
+"""What `nsys stats` prints, as CSV or as its default table: summaries of kernels, and the GPU trace."""
+
+import re
+
+import numpy as np
+
+from dvfsmodel.profiles.names import source_name
+from dvfsmodel.readers.rows import Row, dim3, make_rows, whole_numbers
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import Source
+
+_TIMED = re.compile(r"(total_time|start|duration)(?:_([numµμ]?s)(?:ec)?)?")
+_SIZED = re.compile(r"(stcsmem|dymsmem)(?:_([kmg]?i?b))?")
+_BYTES = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_ROW = re.compile(r'[\s|"]*\d|[-+\s]*---')
+_NEXT_TABLE = re.compile(
+    r'\s*\[\d+/\d+\]|\s*\*\*|[\s|"]*(?:Time ?\(%\)|Total|Start|Processing|PID)|.*Statistics.*:\s*$', re.I
+)
+_AXES = {
+    shape: [f"{prefix}{axis}" for axis in "xyz"] for shape, prefix in (("grid", "grd"), ("block", "blk"))
+}
+
+
+def is_kernel_summary(header: list[str]) -> bool:
+    named = "name" in header or {"category", "operation"} <= set(header)
+    # The summary of API calls and GPU work together counts each launch twice.
+    return named and "instances" in header and "total_time" in _columns(header, _TIMED)
+
+
+def is_gpu_trace(header: list[str]) -> bool:
+    return {"grdx", "name"} <= set(header) and {"start", "duration"} <= _columns(header, _TIMED).keys()
+
+
+def read_kernel_summary(source: Source) -> list[Row]:
+    name = "name" if "name" in source.header else "operation"
+    total, unit = _columns(source.header, _TIMED)["total_time"]
+    sheet = Sheet.read(_one_table(source), [name, total, "instances", "category", "gridxyz", "blockxyz"])
+    sheet = sheet.where([kind.upper() in ("", "CUDA_KERNEL") for kind in sheet.text("category")])
+    numbers = sheet.numbers(
+        {total: unit or "ns", "instances": ""}, counts=["instances", *[total] * (unit in ("", "ns"))]
+    )
+    if (uncounted := ~(numbers["instances"] >= 1) | np.isnan(numbers[total])).any():
+        sheet.refuse(int(uncounted.argmax()), "the total time or the instances are missing. Export it again.")
+    return make_rows(
+        {"time_ms": numbers[total] / numbers["instances"]},
+        kernel=list(map(source_name, sheet.text(name))),
+        signature=sheet.text(name),
+        launches=whole_numbers(numbers["instances"], 1),
+        grid=list(map(dim3, sheet.text("gridxyz"))),
+        block=list(map(dim3, sheet.text("blockxyz"))),
+        origin=sheet.origins,
+    )
+
+
+def _columns(header: list[str], pattern: re.Pattern[str]) -> dict[str, tuple[str, str]]:
+    """By their names without the unit: the whole name, and the unit."""
+    return {match[1]: (match[0], match[2] or "") for name in header if (match := pattern.fullmatch(name))}
+
+
+def _one_table(source: Source) -> Source:
+    """One output holds several reports, and nsys's messages."""
+    header = source.text.strip()
+    return source.until(lambda line: _NEXT_TABLE.match(line) and line.strip() != header).only(_ROW.match)

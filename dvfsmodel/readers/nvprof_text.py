@@ -1,0 +1,75 @@
+"""What nvprof prints with no --csv, made into the columns of its CSV."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from dvfsmodel.readers import nvprof
+from dvfsmodel.readers.rows import Row, dim3
+from dvfsmodel.readers.sheet import Sheet
+from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
+
+_SUMMARY = re.compile(r"\s*(?:Type\s+)?Time\(%\)\s+Time\s+Calls\s+Avg\s+Min\s+Max\s+Name", re.IGNORECASE)
+_CALLS = re.compile(r"\s*(?:(\S[^:]*):)?\s*[\d.,]+%\s+(\S+)\s+(\d+)\s+\S+\s+\S+\s+\S+\s+(\S.*)")
+_METRICS = re.compile(r"\s*Invocations\s+(?:Metric|Event) Name\s", re.IGNORECASE)
+_DEVICE = re.compile(r'\s*Device "(.*)"')
+_KERNEL = re.compile(r"\s*Kernel: (.*)")
+_METRIC = re.compile(r"\s*(\d+)\s+(\w+)\s.*")
+_SIZE = re.compile(r"(\d+(?:\.\d+)?)([KM]?B)")
+
+
+def starts_summary(line: str) -> bool:
+    return bool(_SUMMARY.match(line))
+
+
+def starts_metrics(line: str) -> bool:
+    return bool(_METRICS.match(line))
+
+
+def read_summary(source: Source) -> list[Row]:
+    rows, kind = {}, ""
+    for number, line in nvprof.one_table(source).rest:
+        if calls := _CALLS.match(line):
+            kind = calls[1] or kind
+            rows[number] = [kind, *calls.groups()[1:]]
+        elif "%" in line and not line.endswith(LINE_ENDS):
+            refuse_cut_off(source.name, number)
+    return nvprof.summary_rows(Sheet.of(source, ["type", "time", "calls", "name"], rows), "")
+
+
+def read_metrics(source: Source) -> list[Row]:
+    average_at = -2 if "total" in source.text.lower() else -1
+    rows, device, kernel = {}, "", ""
+    for number, line in nvprof.one_table(source).rest:
+        if named := _DEVICE.match(line):
+            device = named[1]
+        elif named := _KERNEL.match(line):
+            kernel = named[1]
+        elif metric := _METRIC.match(line):
+            rows[number] = [device, kernel, metric[1], metric[2], line.split()[average_at]]
+    names = ["device", "kernel", "invocations", "metric_name", "avg"]
+    return nvprof.kernel_metric_rows(Sheet.of(source, names, rows), "metric_name")
+
+
+def read_trace(source: Source) -> list[Row]:
+    events = nvprof.one_table(source).only(lambda line: line.lstrip()[:1].isdigit())
+    columns = ["duration", "grid_size", "block_size", "regs", "ssmem", "dsmem", "device", "name"]
+    sheet = nvprof.kernels_in(Sheet.read(events, columns))
+    read = sheet.numbers({"duration": None, "regs": ""})
+    static, dynamic = (np.array(list(map(_bytes, sheet.text(name)))) for name in ("ssmem", "dsmem"))
+    numbers = {
+        "time_ms": read["duration"],
+        "registers": read["regs"],
+        "shared_bytes": (static + dynamic).round(),
+    }
+    rows = nvprof.kernel_rows(sheet, "name", numbers)
+    for row, grid, block in zip(rows, sheet.text("grid_size"), sheet.text("block_size"), strict=True):
+        row |= {"grid": dim3(grid), "block": dim3(block)}
+    return rows
+
+
+@lru_cache
+def _bytes(cell: str) -> float:
+    size = _SIZE.fullmatch(cell)
+    return float(size[1]) * nvprof.SHARED_MEMORY_BYTES[size[2].lower()] if size else np.nan
