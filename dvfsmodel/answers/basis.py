@@ -2,6 +2,7 @@
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import nearest_clocks
+from dvfsmodel.curves.choice import Setting
 from dvfsmodel.model.model import Model
 from dvfsmodel.profiles.profile import Profile
 
@@ -16,6 +17,14 @@ def origin(model: Model, profile: Profile) -> str:
     measured = f"{len(profile.rows)} measurements" if profile.other_clocks else "measurement"
     other = model.other_gpu(profile)
     return f"{measured} on {other}, retargeted" if other else measured
+
+
+def power_source(model: Model, profile: Profile) -> str | None:
+    """Whether the power curve passes through a reading on this card."""
+    if model.power is None:
+        return None
+    is_read = any(row.power_w for row in profile.rows) or (profile.timeline and profile.timeline.power_w)
+    return "reading" if is_read and not model.other_gpu(profile) else "estimate"
 
 
 def reach(model: Model, core_mhz: float, mem_mhz: float, own_mem_mhz: float) -> str:
@@ -35,12 +44,22 @@ def reach(model: Model, core_mhz: float, mem_mhz: float, own_mem_mhz: float) -> 
     return words
 
 
-def what_if(gpu: Gpu, domain: str, mhz: float) -> str | None:
-    """A note for a clock that was asked for and that the card lacks."""
-    supported = gpu.core_clocks_mhz if domain == "core" else gpu.mem_clocks_mhz + gpu.deferred_mem_clocks_mhz
-    if mhz in supported:
+def what_ifs(gpu: Gpu, asked: Setting) -> list[str]:
+    """A note for each part of a setting that was asked for and that the card lacks."""
+    clocks = ("core", asked.core_mhz), ("mem", asked.mem_mhz)
+    marks = [mark for domain, mhz in clocks if mhz and (mark := _lacking_clock(gpu, domain, mhz))]
+    least_w, most_w = gpu.min_power_limit_w, gpu.max_power_limit_w
+    if asked.power_limit_w and least_w and most_w and not least_w <= asked.power_limit_w <= most_w:
+        marks.append(f"what-if: the {gpu.name} takes power limits from {least_w:g} to {most_w:g} W")
+    return marks
+
+
+def _lacking_clock(gpu: Gpu, domain: str, mhz: float) -> str | None:
+    supported = gpu.core_clocks_mhz if domain == "core" else gpu.listed_mem_clocks_mhz
+    is_listed_unreached = domain == "core" and max(supported) < mhz <= gpu.top_core_mhz
+    if mhz in supported or gpu.is_guess or is_listed_unreached:
         return None
     nearest = " and ".join(f"{clock:g}" for clock in nearest_clocks(mhz, supported))
-    known = "was not swept at" if gpu.overclocked else "does not support"
+    known = "was not swept at" if gpu.clocks_from == "measurements" else "does not support"
     clock = "core clock" if domain == "core" else "memory clock"
     return f"what-if: the {gpu.name} {known} a {clock} of {mhz:g} MHz (nearest: {nearest})"

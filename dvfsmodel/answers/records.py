@@ -1,65 +1,124 @@
 """A prediction as flat records, the same for `predict` and `recommend`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from dvfsmodel.answers.basis import origin, reach
+from dvfsmodel.answers.basis import origin, power_source, reach
 from dvfsmodel.answers.subjects import Subject
 from dvfsmodel.curves.choice import Prediction
+from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.profiles.profile import Dim3
 
 Record = dict[str, Any]
 WHOLE_PROGRAM = "(whole program)"
+_SETTING = ("core_mhz", "mem_mhz", "power_limit_w", "running_core_mhz")
+_LAUNCH_SOURCES = ("assumed", "flags", "main", None)  # weakest first
 
 
-def kernel_records(subject: Subject, predicted: Prediction[Any], marks: Sequence[str] = ()) -> list[Record]:
+def kernel_records(
+    subject: Subject, predicted: Prediction[Any], marks: Sequence[str] = (), *, with_shares: bool = True
+) -> list[Record]:
     """One for each kernel. `marks` are added to every basis."""
-    model, count = subject.model, len(subject.profiles)
-    columns = [np.broadcast_to(np.asarray(figures), count).tolist() for figures in predicted]
-    own_mems = np.broadcast_to(subject.curves.reference.mem_mhz, count).tolist()
+    profiles = subject.profiles
+    figures = _figures(predicted, subject.curves, len(profiles))
+    columns: dict[str, Iterable[Any]] = {
+        "kernel": [each.kernel for each in profiles],
+        "gpu": repeat(subject.model.gpu.name),
+        **figures,
+        "launches": [None if each.launches_unknown else each.launches for each in profiles],
+        "grid": [_shape(each.grid) for each in profiles],
+        "block": [_shape(each.block) for each in profiles],
+        "file": [each.file for each in profiles],
+        "launch_from": [each.launch_from for each in profiles],
+        "device": repeat(subject.timeline and subject.timeline.device),
+        "power_from": [power_source(subject.model, each) for each in profiles],
+        "basis": _bases(subject, figures["running_core_mhz"], figures["mem_mhz"], marks),
+    }
+    if with_shares:
+        time_ms = np.array(figures["time_ms"])
+        busy_ms = time_ms * subject.curves.launches
+        columns["share"] = (busy_ms / busy_ms.sum()).tolist()
+        columns["total_time_ms"] = repeat(float(busy_ms.sum()))
+        columns["time_ratio"] = (time_ms / time_ms.min()).tolist()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=False)]
+
+
+def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence[str] = ()) -> Record:
+    """One for all launches of all kernels together."""
+    profiles, program = subject.profiles, subject.program
+    figures = {name: value for name, [value] in _figures(predicted, program, 1).items()}
+    cores, mems = ([figures[name]] * len(profiles) for name in ("running_core_mhz", "mem_mhz"))
+    bases = _bases(subject, cores, mems, marks)
+    grounds = (ground for basis in dict.fromkeys(bases) for ground in basis.split("; "))
+    files, powers = {each.file for each in profiles}, {power_source(subject.model, each) for each in profiles}
+    limit_w = figures["power_limit_w"]
+    limited = program.with_power_limit(limit_w) if limit_w else program
+    return {
+        "kernel": WHOLE_PROGRAM,
+        "gpu": subject.model.gpu.name,
+        **figures,
+        "gpu_time_ms": limited.gpu_time_ms(predicted.core_mhz, predicted.mem_mhz),
+        "launches": None
+        if any(each.launches_unknown for each in profiles)
+        else sum(each.launches for each in profiles),
+        "grid": None,
+        "block": None,
+        "file": files.pop() if len(files) == 1 else None,
+        "launch_from": min({each.launch_from for each in profiles}, key=_LAUNCH_SOURCES.index),
+        "device": subject.timeline and subject.timeline.device,
+        "power_from": "estimate" if "estimate" in powers else powers.pop(),
+        "basis": "; ".join(dict.fromkeys(grounds)),
+    }
+
+
+def _figures(predicted: Prediction[Any], work: Tunable[Any], count: int) -> dict[str, list[Any]]:
+    figures = predicted._asdict() | _slowdown_bounds(predicted, work)
+    columns = {name: np.broadcast_to(np.asarray(values), count).tolist() for name, values in figures.items()}
+    columns["running_core_mhz"] = [
+        core if running >= core else float(round(running))
+        for core, running in zip(columns["core_mhz"], columns["running_core_mhz"], strict=True)
+    ]
+    return columns | {name: list(map(_whole, columns[name])) for name in _SETTING}
+
+
+def _slowdown_bounds(predicted: Prediction[Any], work: Tunable[Any]) -> dict[str, Values]:
+    """Nothing is quicker at a lower setting, nor slower at a higher one."""
+    own = work.predict(*work.reference)
+    pairs = [
+        (getattr(predicted, name), getattr(own, name)) for name in _SETTING[: 3 if work.has_power else 2]
+    ]
+    is_lower, is_higher = (
+        np.all([each(*pair) for pair in pairs], axis=0) for each in (np.less_equal, np.greater_equal)
+    )
+    least, most = np.where(is_lower, 0.0, -np.inf), np.where(is_higher, 0.0, np.inf)
+    return {
+        name: np.clip(getattr(predicted, name), least, most)
+        for name in ("slowdown", "slowdown_low", "slowdown_high")
+    }
+
+
+def _bases(
+    subject: Subject, cores: Sequence[float], mems: Sequence[float], marks: Sequence[str]
+) -> list[str]:
+    model = subject.model
+    own_mems = np.broadcast_to(subject.own.mem_mhz, len(cores)).tolist()
 
     @cache
     def basis(source: str, core_mhz: float, mem_mhz: float, own_mem_mhz: float) -> str:
         return "; ".join([source, reach(model, core_mhz, mem_mhz, own_mem_mhz), *marks])
 
-    return [
-        {
-            "kernel": profile.kernel,
-            "gpu": model.gpu.name,
-            **_figures(figures),
-            "launches": profile.launches,
-            "grid": _shape(profile.grid),
-            "block": _shape(profile.block),
-            "basis": basis(origin(model, profile), figures[0], figures[1], own_mem),
-        }
-        for profile, own_mem, *figures in zip(subject.profiles, own_mems, *columns, strict=True)
-    ]
+    return list(map(basis, (origin(model, each) for each in subject.profiles), cores, mems, own_mems))
 
 
-def program_record(subject: Subject, predicted: Prediction[Any]) -> Record:
-    """One for all launches of all kernels together."""
-    kernels = kernel_records(subject, subject.curves.predict(predicted.core_mhz, predicted.mem_mhz))
-    grounds = (ground for record in kernels for ground in record["basis"].split("; "))
-    return {
-        "kernel": WHOLE_PROGRAM,
-        "gpu": subject.model.gpu.name,
-        **_figures(predicted),
-        "launches": sum(record["launches"] for record in kernels),
-        "grid": None,
-        "block": None,
-        "basis": "; ".join(dict.fromkeys(grounds)),
-    }
-
-
-def _figures(values: Sequence[Any]) -> Record:
-    figures = dict(zip(Prediction._fields, values, strict=True))
-    for clock in ("core_mhz", "mem_mhz"):
-        if float(figures[clock]).is_integer():
-            figures[clock] = int(figures[clock])
-    return figures
+def _whole(value: float | None) -> float | None:
+    if value is None or value == np.inf:
+        return None
+    return int(value) if value.is_integer() else value
 
 
 def _shape(sizes: Dim3 | None) -> str | None:

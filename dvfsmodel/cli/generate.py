@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dvfsmodel.cli.output import Format, FormatOption, note, print_records
+from dvfsmodel.cli.output import ForceOption, Format, FormatOption, note, print_records
 
 
 def generate(
@@ -35,7 +35,10 @@ def generate(
         ),
     ] = None,
     suite: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own suite, in TOML.")] = None,
-    seed: Annotated[int, typer.Option(help="Another seed deals the suite's choices differently.")] = 0,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="Another seed deals the suite's choices differently.")
+    ] = 0,
+    force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
     """Write synthetic kernels with controlled instruction mixes, for `collect` to measure.
@@ -47,7 +50,7 @@ def generate(
 
     card = chosen_gpu(gpu)
     plans = plan_suite(chosen_families(mix, knobs or [], suite), card, quick=quick, seed=seed)
-    write_plans(output, plans)
+    write_plans(output, plans, force=force)
     print_records([plan_record(plan) for plan in plans], form)
     kernels = "1 kernel" if len(plans) == 1 else f"{len(plans)} kernels"
     note(f"Wrote {kernels} for the {card.name} to {output}. To measure: dvfsmodel collect {output}")

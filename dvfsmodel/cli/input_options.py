@@ -27,7 +27,10 @@ PlotOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", callback=_checked_plot_path, help="Also draw it, to PNG, SVG or PDF."),
 ]
-_FILES = "Profiler files and tables"
+WholeProgramOption = Annotated[
+    bool, typer.Option("--whole-program", help="One answer for all the kernels together.")
+]
+_FILES, _LOCAL = "Profiler files and tables", "On the local GPU"
 
 
 @with_flags(launch_keywords)
@@ -38,7 +41,7 @@ def input_keywords(
         list[Path] | None,
         typer.Argument(
             metavar="INPUT",
-            help=".cu, .cuh or .ptx files, profiler exports, tables, or -- and a program to run.",
+            help=".cu, .cuh or .ptx files, traces, profiler exports, logs, tables, or -- and a program.",
             show_default=False,
         ),
     ] = None,
@@ -50,6 +53,16 @@ def input_keywords(
             rich_help_panel="Launch (source files)",
         ),
     ] = False,
+    counters: Annotated[
+        bool,
+        typer.Option(
+            "--counters", help="Also read Nsight Compute's counters of what runs.", rich_help_panel=_LOCAL
+        ),
+    ] = False,
+    watch: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Sample whatever the GPU is running.", rich_help_panel=_LOCAL),
+    ] = None,
     measured_on: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The GPU, where the file does not say.", rich_help_panel=_FILES),
@@ -66,6 +79,8 @@ def input_keywords(
         "inputs": inputs or [],
         "program": context.obj,
         "static": static,
+        "counters": counters,
+        "watch_s": watch,
         "measured_on": measured_on,
         "measured_at": parse_pair(measured_at),
     }

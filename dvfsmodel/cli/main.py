@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -52,6 +53,9 @@ def _build_app(first_word: str) -> typer.Typer:
 def main() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("dvfsmodel").setLevel(logging.INFO)
+    for name in ("SIGTERM", "SIGHUP"):  # as on Ctrl-C, compilers stop and temporary folders go
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
     try:

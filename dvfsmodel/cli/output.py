@@ -1,6 +1,5 @@
 """Results to standard output, notes to standard error."""
 
-import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +11,10 @@ import typer
 Record = Mapping[str, Any]
 
 
+class Quantity(str):
+    """A number with its unit, which a table sets flush right."""
+
+
 class Format(StrEnum):
     table = "table"
     json = "json"
@@ -19,6 +22,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that would otherwise be kept.")]
 
 
 def note(text: str) -> None:
@@ -32,7 +36,7 @@ def print_records(
     if form is Format.table:
         _print_table(list(records) if table_rows is None else table_rows)
     elif form is Format.json:
-        _print_json(map(_nulled, records))
+        _print_json(records)
     else:
         from dvfsmodel.tables.csv_text import write_csv
 
@@ -41,9 +45,12 @@ def print_records(
 
 def _print_json(records: Iterable[Record]) -> None:
     """A record at a time, so that the whole text is never in memory."""
+    from msgspec.json import Encoder
+
+    encode = Encoder(enc_hook=lambda number: number.item()).encode  # NaN and infinity become null
     sys.stdout.write("[")
     for index, record in enumerate(records):
-        sys.stdout.write((",\n " if index else "") + json.dumps(record))
+        sys.stdout.write((",\n " if index else "") + encode(record).decode())
     sys.stdout.write("]\n")
 
 
@@ -59,7 +66,8 @@ def _print_table(rows: Sequence[Record]) -> None:
         values = [row.get(name) for row in rows]
         cells = [name, *map(_cell, values)]
         width = max(map(len, cells))
-        align = str.ljust if any(isinstance(value, str) for value in values) else str.rjust
+        is_text = any(isinstance(value, str) and not isinstance(value, Quantity) for value in values)
+        align = str.ljust if is_text else str.rjust
         columns.append([align(cell, width) for cell in cells])
     for index, cells_in_line in enumerate(zip(*columns, strict=True)):
         line = "  ".join(cells_in_line).rstrip()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dvfsmodel.catalogue.gpu import ClockPair
+from dvfsmodel.catalogue.possible import possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
@@ -17,10 +18,10 @@ Values = Any
 INFINITY = float("inf")
 FINITE = sys.float_info.max
 
-# Wider than any card's range, yet narrow enough to catch GHz, kHz, milliwatts and kilowatts.
-LOWEST_MHZ, MOST_CORE_MHZ, MOST_MEM_MHZ = 50.0, 5_000.0, 20_000.0
-MOST_OVER_TOP = 5  # times a card's own highest clock
-LEAST_W, MOST_W = 3.0, 3_000.0
+LOWEST_MHZ, MOST_CORE_MHZ = map(float, possible_range("core_mhz"))
+MOST_MEM_MHZ = float(possible_range("mem_mhz")[1])
+MOST_OVER_TOP = 5  # times a card's own highest clock: a what-if may go far, but a slipped digit goes further
+LEAST_W, MOST_W = map(float, possible_range("power_w"))
 
 
 def checked(

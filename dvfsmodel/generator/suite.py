@@ -1,21 +1,25 @@
 """Suites of synthetic kernels, written as .cu files and a manifest."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import LaunchRequest
-from dvfsmodel.compiler.manifest import MANIFEST, read_manifest, write_manifest
+from dvfsmodel.compiler.manifest import MANIFEST, write_manifest
+from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import shipped
 from dvfsmodel.generator.families import Family, draw_plans, read_families
 from dvfsmodel.generator.plan import Plan
-from dvfsmodel.generator.source import SIGNATURE, render, scalar_arguments
+from dvfsmodel.generator.source import render, scalar_arguments
 from dvfsmodel.profiles.profile import WARP_THREADS
 
 QUICK_SHARE = 1 / 20
+LEDGER = ".generated"  # the digests of all that was written into a folder
 
 
 def write_suite(folder: Path, gpu: Gpu, *, quick: bool = False, seed: int = 0) -> list[LaunchRequest]:
@@ -38,28 +42,34 @@ def plan_suite(families: Sequence[Family], gpu: Gpu, *, quick: bool = False, see
     return plans
 
 
-def write_plans(folder: Path, plans: Sequence[Plan]) -> list[LaunchRequest]:
+def write_plans(folder: Path, plans: Sequence[Plan], *, force: bool = False) -> list[LaunchRequest]:
+    """Files that were edited, or that something else wrote, are replaced only with `force`."""
+    with TemporaryDirectory() as scratch:
+        write_manifest(
+            Path(scratch), [_request(plan, Path(scratch)) for plan in plans], list(map(_description, plans))
+        )
+        manifest = (Path(scratch) / MANIFEST).read_bytes()
     requests = [_request(plan, folder) for plan in plans]
-    _refuse_to_overwrite_own_work(folder, requests)
-    folder.mkdir(parents=True, exist_ok=True)
-    for plan, request in zip(plans, requests, strict=True):
-        request.path.write_text(render(plan), encoding="utf-8")
-    write_manifest(folder, requests, [_description(plan) for plan in plans])
+    contents = {request.path: render(plan).encode() for plan, request in zip(plans, requests, strict=True)}
+    _write_files(folder, contents | {folder / MANIFEST: manifest}, force)
     return requests
 
 
-def _refuse_to_overwrite_own_work(folder: Path, requests: Sequence[LaunchRequest]) -> None:
-    theirs = [
-        request.path
-        for request in requests
-        if request.path.exists() and not request.path.read_bytes().startswith(SIGNATURE.encode())
-    ]
-    if (folder / MANIFEST).exists() and not all(request.synthetic for request in read_manifest(folder)):
-        theirs.append(folder / MANIFEST)
-    if theirs:
-        raise DvfsError(
-            f"{theirs[0]} was not written by `generate`, so it stays. Name another folder with -o."
-        )
+def _write_files(folder: Path, contents: Mapping[Path, bytes], force: bool) -> None:
+    ledger = folder / LEDGER
+    written = set(ledger.read_text(encoding="utf-8").split()) if ledger.is_file() else set()
+    for path, new in contents.items():
+        old = path.read_bytes() if path.exists() and not force else b""
+        if not new.startswith(old) and sha256(old).hexdigest() not in written:
+            raise DvfsError(
+                f"{path} was edited, or not written by `generate`. "
+                "Name another folder with -o, or pass --force."
+            )
+    # The ledger comes first, so that an interrupted run leaves a folder that can be generated again.
+    digests = sorted(written | {sha256(new).hexdigest() for new in contents.values()})
+    for path, new in {ledger: "\n".join(digests).encode(), **contents}.items():
+        with draft_of(path) as draft:
+            draft.write_bytes(new)
 
 
 def _request(plan: Plan, folder: Path) -> LaunchRequest:
@@ -73,6 +83,7 @@ def _request(plan: Plan, folder: Path) -> LaunchRequest:
         args=dict(scalar_arguments(plan).items()),
         buffer_bytes=dict(plan.buffer_bytes.items()),
         synthetic=True,
+        runs_main=False,
     )
 
 

@@ -5,13 +5,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.ticker import PercentFormatter
 
+from dvfsmodel.curves.choice import Goal, Setting
+from dvfsmodel.curves.comparison import Comparison
 from dvfsmodel.curves.tunable import Tunable
-from dvfsmodel.plots.style import FAINT, INK, SERIES, axis_or_current, finish, mark_pair, pair_text
+from dvfsmodel.plots.style import ACCENT, FAINT, INK, SERIES, axis_or_current, finish, mark_pair, pair_text
 from dvfsmodel.profiles.columns import Floats
 
 Pair = tuple[float, float]
 MOST_LABELLED_CELLS = 48
-MOST_SHOWN = 0.5  # more energy or time than this above the reference pair's is off the scale
+LEAST_SHOWN = 0.1
+MOST_SHOWN = 0.5  # more energy than this above the reference pair's is off the scale
 
 
 def plot_energy_map(
@@ -93,29 +96,48 @@ def plot_pareto(
     max_slowdown: float | None = None,
     static_power_w: float = 0.0,
     host_time_s: float = 0.0,
+    limits: Setting | None = None,
+    best_limit: Setting | None = None,
 ) -> Axes:
-    """Energy saving against slowdown at every pair, with a line through those that no other beats on both."""
+    """Energy saving against slowdown at every pair, with a line through those that no other beats on both.
+
+    `limits` are power limits to draw beside the clocks, and `best_limit` is the one of them to mark.
+    """
     ax = axis_or_current(ax)
-    node = {"static_power_w": static_power_w, "host_time_s": host_time_s}
-    front = curve.pareto_front(static_power_w=static_power_w, host_time_s=host_time_s)
-    slowdowns, savings = np.array([(point.slowdown, point.energy_saving) for point in front]).T
-    every = curve.predict(*curve.pairs.arrays, **node)
-    marked = {False: curve.reference} | ({True: chosen} if chosen else {})
-    near = (every.slowdown <= max(2 * slowdowns.max(), MOST_SHOWN)) & (
-        np.asarray(every.energy_saving) >= -MOST_SHOWN
-    )
-    ax.plot(
-        every.slowdown[near], np.asarray(every.energy_saving)[near], ".", color=FAINT, label="other pairs"
-    )
-    ax.plot(slowdowns, savings, ".-", color=SERIES[0], label="Pareto front")
+    goal = Goal.of(static_power_w=static_power_w, host_time_s=host_time_s)
+    slowdowns, savings = _front(curve, Setting(*curve.pairs.arrays), goal)
+    widest = max(1.25 * slowdowns.max(), 2 * (max_slowdown or 0), LEAST_SHOWN)
+    every = curve.compare(Setting(*curve.pairs.arrays), goal).prediction()
+    others = np.array([every.slowdown, every.energy_saving])
+    ax.plot(*others[:, (others[0] <= widest) & (others[1] >= -LEAST_SHOWN)], ".", color=FAINT)
+    ax.plot(slowdowns, savings, ".-", color=SERIES[0], label="clocks")
+    if limits:
+        front = _front(curve, limits, goal)
+        ax.plot(*front[:, front[0] <= widest], ".--", color=SERIES[1], label="power limits")
     if max_slowdown is not None:
         ax.axvline(max_slowdown, color=INK, linestyle=":", linewidth=1, label="slowdown limit")
-    for is_chosen, pair in marked.items():
-        point = curve.predict(*pair, **node)
-        text = f"{'chosen' if is_chosen else 'reference'}: {pair_text(*pair)}"
-        mark_pair(ax, point.slowdown, point.energy_saving or 0, text, chosen=is_chosen)
+    mark_pair(ax, 0, 0, f"reference: {pair_text(*curve.reference)}", chosen=False)
+    if chosen:
+        _mark_choice(ax, curve.compare(Setting(*chosen), goal), f"best clocks: {pair_text(*chosen)}", ACCENT)
+    if best_limit:
+        _mark_choice(
+            ax, curve.compare(best_limit, goal), f"best limit: {best_limit.power_limit_w:.0f} W", SERIES[1]
+        )
+    if max_slowdown is not None and chosen:
+        ax.plot([], [], "|-", color=ACCENT, label="90% interval, which must end within the limit")
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
     finish(ax, curve, "Slowdown", "Energy saving")
     ax.legend(fontsize="small")
     return ax
+
+
+def _front(curve: Tunable[float], among: Setting, goal: Goal) -> Floats:
+    return np.array([(point.slowdown, point.energy_saving) for point in curve.front(among, goal)]).T
+
+
+def _mark_choice(ax: Axes, choice: Comparison, text: str, colour: str) -> None:
+    point = choice.prediction()
+    saving, least = point.energy_saving or 0, max(point.slowdown_low, min(point.slowdown, 0))
+    ax.plot([least, point.slowdown_high], [saving, saving], "|-", color=colour, markersize=8, zorder=4)
+    mark_pair(ax, point.slowdown, saving, f"{text}, saves {saving:z.1%}", chosen=True, colour=colour)

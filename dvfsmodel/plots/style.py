@@ -37,9 +37,9 @@ def tidy(ax: Axes) -> None:
     ax.grid(color="#ececec")
 
 
-def mark_pair(ax: Axes, x: float, y: float, text: str, *, chosen: bool) -> None:
+def mark_pair(ax: Axes, x: float, y: float, text: str, *, chosen: bool, colour: str = ACCENT) -> None:
     """The chosen pair is a star, and the reference pair a ring."""
-    look = {"marker": "*", "markersize": 15, "markerfacecolor": ACCENT, "markeredgecolor": "white"}
+    look = {"marker": "*", "markersize": 15, "markerfacecolor": colour, "markeredgecolor": "white"}
     ring = {"marker": "o", "markersize": 9, "markerfacecolor": "none", "markeredgecolor": INK}
     ax.plot(x, y, linestyle="", label=text, zorder=4 + chosen, clip_on=False)[0].set(
         **look if chosen else ring

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.plots.style import ACCENT, INK, SERIES, axis_or_current, finish
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.units import time_unit
 
 POINTS = 120
 
@@ -52,7 +53,9 @@ def plot_time(
             label="asked for",
         )
     ax.set_ylim(bottom=0)
-    finish(ax, curve, "Core clock (MHz)", "Time (ms), with its 90% interval")
+    unit_ms, unit = time_unit(curve.time_ms(*curve.reference))
+    ax.yaxis.set_major_formatter(lambda time_ms, _: f"{time_ms / unit_ms:.4g}")
+    finish(ax, curve, "Core clock (MHz)", f"Time ({unit}), with its 90% interval")
     ax.legend(fontsize="small", ncols=1 + (len(mems) > 3))
     return ax
 

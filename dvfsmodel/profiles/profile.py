@@ -16,10 +16,12 @@ class Profile:
 
     kernel: str
     launches: int = 1
+    launches_unknown: bool = False  # a loop waits for a result, so `launches` is only the fewest possible
     synthetic: bool = False
 
     # A catalogue name where the card is in it, else the name that the file gave.
     gpu: str | None = None
+    gpu_from: str | None = None  # where `gpu` is only a guess: from "figures" or the "file name"
     compute_capability: float | None = None
     sms: float | None = None
 

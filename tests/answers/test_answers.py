@@ -72,28 +72,34 @@ def test_each_kernel_is_answered_for_its_own_card():
     assert [record["gpu"] for record in dvfsmodel.predict(both)] == ["v100", "p100"]
 
 
-def test_an_unknown_card_is_asked_about_and_never_taken_for_its_sibling():
+def test_a_card_that_nothing_points_to_is_asked_about():
     with pytest.raises(DvfsError, match="--measured-on"):
-        dvfsmodel.predict(one_timing(mem_mhz=1107))
-    v100s = {"gpu": "Tesla V100S-PCIE-32GB", "mem_mhz": 1107}
-    for timing, target in (one_timing(**v100s), "v100"), (one_timing(**v100s, dram_bytes=1e9), None):
-        with pytest.raises(DvfsError, match=r"V100S.* is not in the catalogue"):
-            dvfsmodel.predict(timing, gpu=target)
+        dvfsmodel.predict(one_timing(mem_mhz=2222))
+    with pytest.raises(DvfsError, match="h1000' is not in the catalogue"):
+        dvfsmodel.predict(one_timing(), gpu="h1000")
 
 
-def test_an_unlisted_card_is_answered_for_under_its_own_name_where_the_profile_is_enough():
-    timing = one_timing(gpu="RTX 4090", core_mhz=2520, mem_mhz=10501, dram_utilisation=0.05)
-    [record] = dvfsmodel.predict(timing, core_mhz=1260)
-    assert record["gpu"] == "RTX 4090"
-    assert record["time_ms"] == pytest.approx(4.0, rel=0.1)
+@pytest.mark.parametrize("named", [{}, {"gpu": "RTX 4090 Laptop GPU"}])
+def test_an_unlisted_card_is_answered_for_under_its_own_name(named):
+    timing = one_timing(
+        gpu="RTX 4090 Laptop GPU", core_mhz=2040, mem_mhz=9001, dram_utilisation=0.05, power_w=120
+    )
+    [record] = dvfsmodel.predict(timing, core_mhz=1020, **named)
+    assert record["gpu"] == "RTX 4090 Laptop GPU"
+    assert record["time_ms"] == pytest.approx(4.0, rel=0.12)
+    assert 20 < record["power_w"] < 90
     assert "carried over" in record["basis"]
+    [best] = dvfsmodel.recommend(timing, **named)
+    assert best["core_mhz"] < 2040
 
 
 def test_a_users_card_answers_with_a_carried_over_model(tmp_path, monkeypatch):
     monkeypatch.setenv("DVFSMODEL_HOME", str(tmp_path))
     faster_memory = {"default_mem_mhz": 1107, "mem_clocks_mhz": (1107,)}
-    add_gpu(replace(get_gpu("v100"), name="v100s", title="V100S", aliases=(), **faster_memory))
-    [theirs], [sibling] = (from_source("saxpy.cu", gpu=gpu, args={"n": 1 << 26}) for gpu in ("v100s", "v100"))
+    add_gpu(replace(get_gpu("v100"), name="myv100", title="My V100", aliases=(), **faster_memory))
+    [theirs], [sibling] = (
+        from_source("saxpy.cu", gpu=gpu, args={"n": 1 << 26}) for gpu in ("myv100", "v100")
+    )
     assert "carried over" in theirs["basis"]
     assert theirs["time_ms"] < sibling["time_ms"]
 

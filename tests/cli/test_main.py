@@ -6,6 +6,7 @@ import dvfsmodel
 from dvfsmodel.cli.clock_options import parse_clocks, parse_slowdown
 from dvfsmodel.cli.main import COMMANDS
 from dvfsmodel.cli.output import Format, print_records
+from dvfsmodel.curves.choice import checked_slowdown
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS, "clocks reset", "data fetch"])
@@ -19,15 +20,24 @@ def test_version(cli):
     assert cli("--version").stdout == f"dvfsmodel {dvfsmodel.__version__}\n"
 
 
-def test_gpus_lists_every_card_with_a_trained_model(cli):
+def test_gpus_lists_every_card_with_its_sources(cli):
     rows = json.loads(cli("gpus", "--format", "json").stdout)
-    assert {row["gpu"] for row in rows} == {"v100", "p100", "gtx980", "titanx", "a100", "h100", "h200"}
-    assert all(row["data"] and row["sources"] for row in rows)
+    assert {row["gpu"] for row in rows} >= {
+        "v100",
+        "p100",
+        "gtx980",
+        "titanx",
+        "a100",
+        "h100",
+        "h200",
+        "l40s",
+    }
+    assert all(row["sources"] for row in rows)
 
 
 def test_clocks_and_limits_as_people_type_them():
     assert parse_clocks("900, 1200MHz,900", "core") == [900, 1200]
-    assert parse_slowdown("5%") == parse_slowdown("0.05") == 0.05
+    assert checked_slowdown(parse_slowdown("5%")) == parse_slowdown("0.05") == 0.05
     for text in ("5", "-1%", "fast"):
         with pytest.raises(dvfsmodel.DvfsError, match="5%"):
             parse_slowdown(text)

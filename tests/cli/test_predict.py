@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -72,7 +73,7 @@ def test_a_table_needs_no_cuda_and_no_training_library(table):
         (["absent.cu"], "no file absent.cu"),
         (["broken.cu"], "broken.cu(2)"),
         (["host.cu"], "kernel"),
-        (["host.cu", "--gpu", "v100s"], "not in the catalogue"),
+        (["host.cu", "--gpu", "v1000"], "not in the catalogue"),
         (["host.cu", "--core", "0"], "MHz"),
         (["host.cu", "--core", "1.2"], "in GHz, pass 1200"),
         (["host.cu", "--core", "1200000000"], "in Hz, pass 1200"),
@@ -109,6 +110,31 @@ def test_slurm_and_smi_forms_print_the_pair_of_the_whole_program(cli, records, t
     commands = cli("recommend", table, "--format", "nvidia-smi").stdout
     assert f"--lock-gpu-clocks={core},{core}" in commands
     assert "--reset-gpu-clocks" in commands
+
+
+def test_the_power_limit_knob_prints_the_line_that_applies_it(cli, records, table):
+    words = ("recommend", table, "--knob", "power-limit", "--max-slowdown", "20%")
+    [row] = records(*words, "--whole-program")
+    assert f"--power-limit={row['power_limit_w']}\n" in cli(*words, "--format", "nvidia-smi").stdout
+
+
+def test_a_programs_table_leads_with_the_whole_and_says_which_run_would_help(cli, tmp_path):
+    rows = (f"kernel_{number},v100,1380,877,{number},1000" for number in range(1, 21))
+    (tmp_path / "program.csv").write_text("\n".join(["kernel,gpu,core_mhz,mem_mhz,time_ms,launches", *rows]))
+    result = cli("recommend", tmp_path / "program.csv", "--max-slowdown", "5%")
+    _, whole, longest, *others = result.stdout.splitlines()
+    assert whole.startswith("(whole program)")
+    assert " s " in whole
+    assert "~" in whole
+    assert longest.split()[0] == "kernel_20"
+    assert others[7].split()[:3] == ["(12", "more)", "12000"]
+    assert re.search(r"one more run, at \d+/877 MHz.* to as much as", result.stderr)
+
+
+def test_files_compare_side_by_side(cli):
+    shown = cli("predict", EXAMPLES / "heat.cu", EXAMPLES / "saxpy.cu", "--static", "--gpu", "v100").stdout
+    assert {"file", "ratio"} <= set(shown.splitlines()[0].split())
+    assert "1.00×" in shown
 
 
 def test_a_limit_that_cannot_be_met_fails_and_prints_nothing_to_apply(cli, table):

@@ -13,7 +13,7 @@ from dvfsmodel.generator.families import make_family, read_families
 from dvfsmodel.generator.mix import CLASSES
 from dvfsmodel.generator.recipe import KNOBS
 from dvfsmodel.generator.source import render
-from dvfsmodel.generator.suite import default_families, plan_suite, write_suite
+from dvfsmodel.generator.suite import default_families, plan_suite, write_plans, write_suite
 
 H100 = get_gpu("h100")
 
@@ -122,12 +122,28 @@ def test_the_manifest_reads_back_and_can_be_written_again(tmp_path):
 def test_files_of_the_user_are_never_overwritten(tmp_path):
     own = tmp_path / "mixed_000.cu"
     own.write_text("// mine")
-    with pytest.raises(DvfsError, match=r"mixed_000\.cu was not written by"):
+    with pytest.raises(DvfsError, match=r"mixed_000\.cu was edited, or not written by"):
         write_suite(tmp_path, H100, quick=True)
     write_manifest(tmp_path, [LaunchRequest(path=own.rename(tmp_path / "mine.cu"))])
-    with pytest.raises(DvfsError, match=r"manifest\.json was not written by"):
+    with pytest.raises(DvfsError, match=r"manifest\.json was edited, or not written by"):
         write_suite(tmp_path, H100, quick=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["manifest.json", "mine.cu"]
+
+
+def test_an_edit_is_kept_unless_forced_and_a_half_written_folder_is_finished(tmp_path):
+    plans = plan_suite(default_families(), H100, quick=True)
+    first, second, *_ = requests = write_plans(tmp_path, plans)
+    whole = first.path.read_text()
+    first.path.write_text(whole + "// tuned\n")
+    with pytest.raises(DvfsError, match=r"was edited.*--force"):
+        write_plans(tmp_path, plans)
+    assert first.path.read_text().endswith("// tuned\n")
+    write_plans(tmp_path, plans, force=True)
+    for cut in (first.path, tmp_path / "manifest.json"):
+        cut.write_bytes(cut.read_bytes()[:100])
+    second.path.unlink()
+    assert write_plans(tmp_path, plans) == requests == read_manifest(tmp_path)
+    assert first.path.read_text() == whole
 
 
 def test_the_command_writes_one_mix(cli, tmp_path):

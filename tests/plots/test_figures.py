@@ -1,4 +1,5 @@
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -6,9 +7,14 @@ import pytest
 from matplotlib.figure import Figure
 
 import dvfsmodel
+from dvfsmodel.answers.predictions import Asked
+from dvfsmodel.answers.subjects import Subject
+from dvfsmodel.curves.choice import Goal
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.plots.answers import prediction_figure, recommendation_figure
 from dvfsmodel.plots.energy import plot_energy_map, plot_pareto
-from dvfsmodel.plots.figures import save_prediction_plot, save_recommendation_plot, save_scores_plot
+from dvfsmodel.plots.figures import save_figure, save_scores_plot
+from dvfsmodel.plots.program import plot_shares
 from dvfsmodel.plots.scores import plot_scores
 from dvfsmodel.plots.time import plot_time
 from dvfsmodel.profiles.profile import Profile
@@ -66,7 +72,7 @@ def test_with_one_memory_clock_the_chosen_pair_is_at_the_bottom_of_a_line(ax):
 
 def test_along_the_pareto_front_more_slowdown_saves_more(ax):
     plot_pareto(measured("v100")[0], ax, max_slowdown=0.05)
-    front = drawn(ax, "Pareto")
+    front = drawn(ax, "clocks")
     assert len(front) > 10
     assert (np.diff(front, axis=0) >= 0).all()
 
@@ -82,21 +88,53 @@ def test_scores_put_the_worst_kernel_first_and_skip_methods_with_no_error(ax, tm
 
 @pytest.mark.parametrize(("suffix", "gpu"), [("png", "gtx980"), ("svg", "v100"), ("pdf", "titanx")])
 def test_a_name_that_looks_like_a_formula_is_saved_as_text(tmp_path, suffix, gpu):
-    curve, _ = measured(gpu)
     path = tmp_path / "new" / f"plot.{suffix}"
-    save_recommendation_plot(path, [curve], [curve.reference])
+    save_figure(recommendation_figure([subject_of(measured(gpu)[1])], Goal(), False), path)
     assert path.read_bytes().startswith(SIGNATURES[suffix])
 
 
-def test_of_many_kernels_the_longest_are_drawn(tmp_path, caplog):
+def subject_of(*profiles):
+    return Subject.of(dvfsmodel.load(profiles[0].gpu), list(profiles))
+
+
+def test_the_best_limit_stands_beside_the_best_clocks_and_both_intervals_end_within_the_limit():
+    subject = subject_of(replace(measured("v100")[1], power_w=220.0))
+    _, ax = recommendation_figure([subject], Goal(max_slowdown=0.1), False).axes
+    ends = [line.get_xdata()[-1] for line in ax.lines if line.get_marker() == "|" and len(line.get_xdata())]
+    for label, end in zip(("best clocks", "best limit"), ends, strict=True):
+        [(slowdown, saving)] = drawn(ax, label)
+        assert 0 < slowdown < end <= 0.1
+        assert saving > 0
+
+
+def test_a_programs_shares_add_up_its_namesakes(ax):
+    profiles = [measured("v100", name, time_ms)[1] for name, time_ms in (("a", 1), ("b", 6), ("a", 3))]
+    plot_shares(subject_of(*profiles).program, ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["b", "a"]
+    assert [bar.get_width() for bar in ax.patches[:2]] == pytest.approx([0.6, 0.4])
+
+
+def test_of_many_kernels_the_longest_are_drawn(caplog):
     caplog.set_level(logging.INFO, "dvfsmodel")
-    curves = [measured("v100", f"kernel_{number}_", number)[0] for number in range(1, 11)]
-    save_prediction_plot(tmp_path / "plot.svg", curves)
-    picture = (tmp_path / "plot.svg").read_text()
-    assert ("kernel_10_" in picture, "kernel_1_" in picture) == (True, False)
+    subject = subject_of(*(measured("v100", f"kernel_{number}", number)[1] for number in range(1, 11)))
+    titles = [ax.get_title("left") for ax in prediction_figure([subject], Asked(), False).axes]
+    assert titles == [f"kernel_{number} on v100" for number in range(2, 11)]
     assert "9 of 10 kernels" in caplog.text
 
 
 def test_another_file_type_is_refused(tmp_path):
     with pytest.raises(DvfsError, match=r"\.png, \.svg or \.pdf"):
-        save_prediction_plot(tmp_path / "plot.txt", [measured("v100")[0]])
+        save_figure(Figure(), tmp_path / "plot.txt")
+
+
+def test_a_picture_outlives_a_failed_drawing_and_another_command(tmp_path):
+    path, broken = tmp_path / "plot.png", Figure()
+    broken.suptitle(r"$\nonsense{$")
+    save_figure(Figure(), path, "predict")
+    save_figure(Figure(figsize=(1, 1)), path, "predict")
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="nonsense"):
+        save_figure(broken, path, "predict")
+    with pytest.raises(DvfsError, match="--force"):
+        save_figure(Figure(), path, "recommend")
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])

@@ -1,0 +1,50 @@
+"""The one further measurement that would help a recommendation most."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dvfsmodel.answers.knobs import Knob, settings_of
+from dvfsmodel.answers.subjects import Subject
+from dvfsmodel.curves.choice import Goal, Setting
+from dvfsmodel.curves.tunable import Tunable
+from dvfsmodel.tables.names import short_name
+
+WORTH_A_RUN = 0.01  # of the energy
+MOST_KERNELS = 3
+
+
+def advice(subject: Subject, goal: Goal, knob: Knob, whole_program: bool) -> Iterator[str]:
+    """A sentence for the program, or for each of the longest kernels."""
+    if not subject.curves.has_power or goal.objective != "energy":
+        return
+    among = settings_of(knob, subject)
+    if whole_program:
+        yield "The program: " + _next_run(subject.program, among, goal)
+        return
+    for _, curve, own_goal in subject.longest(MOST_KERNELS, goal):
+        yield f"{short_name(curve.kernel)}: {_next_run(curve, among, own_goal)}"
+
+
+def _next_run(work: Tunable[float], among: Setting, goal: Goal) -> str:
+    """The run is at the setting that could save most, were the work at the quick end of its interval."""
+    everywhere = work.compare(among, goal).prediction()
+    slowdown, quickest = (
+        everywhere.slowdown,
+        np.maximum(everywhere.slowdown_low, np.minimum(everywhere.slowdown, 0)),
+    )
+    hopes = 1 - (1 - np.asarray(everywhere.energy_saving)) * (1 + quickest) / (1 + slowdown)
+    hopes = np.minimum(hopes, np.asarray(everywhere.energy_saving_high))
+    if goal.max_slowdown is not None:
+        hopes = np.where(quickest <= goal.max_slowdown, hopes, -np.inf)
+    best = int(hopes.argmax())
+    saving = work.compare(work.choose(among, goal)[0], goal).prediction().energy_saving or 0.0
+    if hopes[best] - saving < WORTH_A_RUN:
+        return "another run is unlikely to unlock a larger saving."
+    setting = f"at {everywhere.core_mhz[best]:.0f}/{everywhere.mem_mhz[best]:.0f} MHz"
+    if among.power_limit_w is not None:
+        setting = f"under a limit of {among.power_limit_w[best]:.0f} W"
+    return (
+        f"one more run, {setting}, would help most. It could raise the saving "
+        f"from {saving:z.1%} to as much as {hopes[best]:.1%}."
+    )
