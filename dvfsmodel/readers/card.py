@@ -68,7 +68,7 @@ def _name(rows: list[Row], measured_on: str | None, expected: Gpu | None) -> tup
         return measured_on, None
     if expected and wins_over_guess(expected, clues, gpu_from or "figures"):
         return expected.name, None
-    if gpu_from == "file name":
+    if said:
         return said, gpu_from
     if likely := likely_gpus(clues):
         _say_which(likely)
