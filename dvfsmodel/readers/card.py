@@ -9,12 +9,22 @@ from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.catalogue.inference import MOST_MISREADING, Clues, likely_gpus, wins_over_guess
 from dvfsmodel.catalogue.lookup import CLOCK_TOLERANCE, find_gpu, same_gpu, snap_clock
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.readers.rows import Row, add_note, clock_pair, grouped, is_estimate, launch_warps, place
+from dvfsmodel.readers.rows import (
+    Row,
+    add_note,
+    clock_pair,
+    column,
+    grouped,
+    is_estimate,
+    launch_warps,
+    place,
+)
 
 log = logging.getLogger(__name__)
 
 MOST_DRAM_UTILISATION = 1.15  # counters and times come from different runs, so a little over 1 is noise
 MOST_NAMED = 4  # of the other cards that fit
+_OF_THE_CARD = ("gpu", "compute_capability", "sms")
 
 
 def card_with_clocks(core_mhz: Set[float], mem_mhz: Set[float]) -> str | None:
@@ -35,14 +45,20 @@ def settle_card(
     """
     if measured_at:
         _apply_clocks(rows, measured_at)
-    cards = grouped(rows, lambda row: (row.get("gpu"), row.get("compute_capability"), row.get("sms")))
-    for card_rows in cards.values():
+    facts = [column(rows, name) for name in _OF_THE_CARD]
+    is_one_card = all(len(set(values)) == 1 for values in facts)
+    for card_rows in [rows] if is_one_card else grouped(rows, _card_key).values():
         name, gpu_from = _name(card_rows, measured_on, expected)
         gpu = expected if name and expected and same_gpu(name, expected.name) else find_gpu(name or "")
-        if name := gpu.name if gpu else name:
-            for row in card_rows:
-                row["gpu"], row["gpu_from"] = name, gpu_from
+        for key, value in ("gpu", gpu.name if gpu else name), ("gpu_from", gpu_from):
+            if card_rows[0].get(key) != value:
+                for row in card_rows:
+                    row[key] = value
         _settle_clocks(card_rows, gpu)
+
+
+def _card_key(row: Row) -> tuple[object, ...]:
+    return tuple(map(row.get, _OF_THE_CARD))
 
 
 def _apply_clocks(rows: list[Row], clocks: ClockPair) -> None:
@@ -77,10 +93,10 @@ def _name(rows: list[Row], measured_on: str | None, expected: Gpu | None) -> tup
 
 
 def _clues(rows: list[Row]) -> Clues:
-    readings = {(row["mem_mhz"], row.get("clock_doubt", 0)) for row in rows if "mem_mhz" in row}
+    readings = set(zip(column(rows, "mem_mhz"), column(rows, "clock_doubt"), strict=True))
     return Clues(
-        frozenset({row["core_mhz"] for row in rows if "core_mhz" in row}),
-        frozenset((round(mhz), max(round(error, 3), CLOCK_TOLERANCE)) for mhz, error in readings),
+        frozenset(column(rows, "core_mhz")) - {None},
+        frozenset((round(mhz), max(round(error or 0, 3), CLOCK_TOLERANCE)) for mhz, error in readings if mhz),
         rows[0].get("compute_capability"),
         rows[0].get("sms"),
     )
@@ -93,12 +109,15 @@ def _say_which(likely: list[Gpu]) -> None:
 
 
 def _settle_clocks(rows: list[Row], gpu: Gpu | None) -> None:
-    _snap_readings(rows, "mem_mhz", gpu.listed_mem_clocks_mhz if gpu else ())
-    _snap_readings(rows, "core_mhz", gpu.core_clocks_mhz if gpu else (), gpu)
-    if gpu and gpu.clocks_from != "measurements":
+    are_readings = any(column(rows, "clock_doubt"))
+    mems, cores = set(column(rows, "mem_mhz")), set(column(rows, "core_mhz"))
+    if are_readings or any(mhz % 1 for mhz in filter(None, mems | cores)):
+        _snap_readings(rows, "mem_mhz", gpu.listed_mem_clocks_mhz if gpu else ())
+        _snap_readings(rows, "core_mhz", gpu.core_clocks_mhz if gpu else (), gpu)
+    if gpu and gpu.clocks_from != "measurements" and None in mems:
         for row in rows:
-            if "core_mhz" in row and "mem_mhz" not in row:  # nobody sets the memory clock without saying so
-                row["mem_mhz"] = float(gpu.default_mem_mhz)
+            if "core_mhz" in row:  # nobody sets the memory clock without saying so
+                row.setdefault("mem_mhz", float(gpu.default_mem_mhz))
 
 
 def _snap_readings(rows: list[Row], name: str, supported: tuple[float, ...], gpu: Gpu | None = None) -> None:
