@@ -65,9 +65,9 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
 
 def check_names(rows: list[Row]) -> None:
     kernels = column(rows, "kernel")
-    if damaged := next((name for name in dict.fromkeys(kernels) if NOT_UTF8 in name), None):
-        row = rows[kernels.index(damaged)]
-        raise DvfsError(f"{place(row)}: the name {damaged} is not UTF-8. Save the file as UTF-8.")
+    if NOT_UTF8 in "".join(kernels):
+        row = next(row for row in rows if NOT_UTF8 in row["kernel"])
+        raise DvfsError(f"{place(row)}: the name {row['kernel']} is not UTF-8. Save the file as UTF-8.")
 
 
 def check_against_card(rows: list[Row]) -> None:

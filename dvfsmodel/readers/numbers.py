@@ -85,7 +85,8 @@ class _Cells:
 
     @classmethod
     def of(cls, column: Column, file: str) -> "_Cells":
-        distinct = list(dict.fromkeys(column.cells))
+        few = column.cells[:1000]
+        distinct = list(column.cells if len(set(few)) > 900 else dict.fromkeys(column.cells))
         text = _lines(distinct)
         if column.unit and text.count("\n") == len(distinct) and (marks := _marks(text)):
             return cls(column, file, distinct, text, marks, np.array(float(column.unit.power_of_ten)))
@@ -101,13 +102,13 @@ class _Cells:
             text = self.text.replace(",", "").replace(".", "")
         else:
             text = _lines(list(map(self._alone, self.distinct, self.text.split("\n"))))
-        values = np.array([number or "nan" for number in text.split("\n")[:-1]], dtype=np.float64)
+        values = np.array([number or "nan" for number in text.splitlines()], dtype=np.float64)
         # Dividing keeps 288736 ns at exactly 0.288736 ms.
         values = values * 10.0 ** np.maximum(self.powers, 0) / 10.0 ** np.maximum(-self.powers, 0)
         if len(values) == len(self.column.cells):
             return values
         value_of = dict(zip(self.distinct, values.tolist(), strict=True))
-        return np.array(list(map(value_of.__getitem__, self.column.cells)))
+        return np.fromiter(map(value_of.__getitem__, self.column.cells), np.float64)
 
     def _alone(self, cell: str, number: str) -> str:
         readings = sorted({_plain(number, mark) for mark in _marks(number + "\n")})
@@ -143,6 +144,8 @@ def _lines(cells: Sequence[str]) -> str:
 
 
 def _marks(text: str) -> str:
+    if "." not in text and "," not in text:
+        return ".," if _LINES["."].fullmatch(text) else ""
     return "".join(mark for mark, pattern in _LINES.items() if pattern.fullmatch(text))
 
 

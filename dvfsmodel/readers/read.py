@@ -33,6 +33,9 @@ def _no_cycle_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if was_enabled and not gc.get_freeze_count():
+            gc.freeze()  # and thaw: that ages the new objects, which the next collection would else walk
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

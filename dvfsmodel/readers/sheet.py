@@ -33,7 +33,8 @@ class Sheet:
         for numbers, columns in blocks(source):
             lines += numbers
             for name, place in places.items():
-                cells[name] += columns[place]
+                # Cells that repeat are kept once, which spares most of a large table's memory.
+                cells[name] += map({}.setdefault, columns[place], columns[place])
             if len(lines) > MOST_ROWS:
                 refuse_too_many(source.name)
         if not lines:

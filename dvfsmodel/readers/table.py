@@ -66,8 +66,8 @@ def read_table(source: Source) -> list[Row]:
 
 def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
     texts: dict[str, Sequence[Any]] = {name: _texts(sheet, name) for name in TEXTS if name in sheet.cells}
-    names = {cell: unprotected(cell) for cell in set(sheet.cells["kernel"])}
-    texts["kernel"] = list(map(names.__getitem__, sheet.cells["kernel"]))
+    kernels = sheet.cells["kernel"]
+    texts["kernel"] = list(map(unprotected if "'" in "".join(kernels) else str.strip, kernels))
     texts |= {name: _shapes(sheet, name) for name in ("grid", "block") if name in sheet.cells}
     if "synthetic" in sheet.cells:
         texts["synthetic"] = _truths(sheet, "synthetic")

@@ -58,7 +58,8 @@ def as_profiles(workloads: list[list[Row]]) -> list[Profile]:
     """The first row of each is the one that knows most, then the least limited, the default, the fastest."""
     rows = list(chain.from_iterable(workloads))
     names, card = column(rows, "gpu"), cache(lambda name: name and find_gpu(name))
-    if _COMPLETING & set().union(*rows):
+    present = set().union(*rows)
+    if _COMPLETING & present:
         for row, name in zip(rows, names, strict=True):
             complete(row, card(name))
     sizes = np.fromiter(map(len, workloads), np.intp, len(workloads))
@@ -69,7 +70,7 @@ def as_profiles(workloads: list[list[Row]]) -> list[Profile]:
     at_default = (defaults[numbered(names)] == np.stack([core_mhz, mem_mhz], axis=1)).all(axis=1)
     # What was asked for, and how well it was timed, are no knowledge of the kernel.
     counted = set(NUMERIC_FIELDS) - {*SETTING, "requested_core_mhz", "requested_mem_mhz", "time_ci_ms"}
-    known = sum(np.isfinite(floats(rows, name)) for name in counted & set().union(*rows)) + np.zeros(
+    known = sum(np.isfinite(floats(rows, name)) for name in counted & present) + np.zeros(
         len(rows)
     )
     timed = np.isfinite(floats(rows, "time_ms"))
