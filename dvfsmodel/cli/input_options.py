@@ -30,7 +30,6 @@ PlotOption = Annotated[
 WholeProgramOption = Annotated[
     bool, typer.Option("--whole-program", help="One answer for all the kernels together.")
 ]
-_FILES, _LOCAL = "Profiler files and tables", "On the local GPU"
 
 
 @with_flags(launch_keywords)
@@ -47,31 +46,23 @@ def input_keywords(
     ] = None,
     static: Annotated[
         bool,
-        typer.Option(
-            "--static",
-            help="Analyse without running, even with a GPU.",
-            rich_help_panel="Launch (source files)",
-        ),
+        typer.Option("--static", help="Analyse without running, even with a GPU."),
     ] = False,
     counters: Annotated[
         bool,
-        typer.Option(
-            "--counters", help="Also read Nsight Compute's counters of what runs.", rich_help_panel=_LOCAL
-        ),
+        typer.Option("--counters", help="Also read Nsight Compute's counters of what runs."),
     ] = False,
     watch: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="Sample whatever the GPU is running.", rich_help_panel=_LOCAL),
+        typer.Option(metavar="SECONDS", help="Sample whatever the GPU is running."),
     ] = None,
     measured_on: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The GPU, where the file does not say.", rich_help_panel=_FILES),
+        typer.Option(metavar="NAME", help="The GPU, where the file does not say."),
     ] = None,
     measured_at: Annotated[
         str | None,
-        typer.Option(
-            metavar="CORE/MEM", help="The clocks, where the file does not say.", rich_help_panel=_FILES
-        ),
+        typer.Option(metavar="CORE/MEM", help="The clocks, where the file does not say."),
     ] = None,
 ) -> dict[str, Any]:
     """The flags as keywords of `dvfsmodel.profile`."""

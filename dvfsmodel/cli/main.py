@@ -39,7 +39,11 @@ def _options(
 def _build_app(first_word: str) -> typer.Typer:
     """Only the command that was asked for is imported."""
     app = typer.Typer(
-        callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Rich's help shows Python's types, and takes a fifth of a second to load
     )
     for name in [first_word] if first_word in COMMANDS else COMMANDS:
         module = import_module(f"dvfsmodel.cli.{name}")

@@ -14,6 +14,7 @@ def test_every_help_has_an_example(cli, command):
     result = cli(*command.split(), "--help")
     assert result.returncode == 0
     assert "Example" in result.stdout
+    assert "<bool>" not in result.stdout
 
 
 def test_version(cli):
