@@ -10,7 +10,8 @@ LISTED_NAMES = 12
 _ANONYMOUS = re.compile(r"(\(anonymous namespace\)|<unnamed>|_GLOBAL__N_\w*)::")
 _CAST = re.compile(r"\((?:unsigned |signed |long )*(?:char|short|int|long)\)(?=-?\d)")
 _INTEGER_SUFFIX = re.compile(r"\b(\d+)(?:u|u?ll?)\b")
-_RETURN_TYPE = re.compile(r"^(?:__global__ )?void ")
+_WHOLE_NAME = re.compile(r"((?:[^(]|\(\w[\w ]*\)(?=-?\d))*+)\(")
+_RETURN_TYPE = re.compile(r"^(?:__global__ )?(?:void |std::enable_if<.*?>::type )")
 
 
 @lru_cache(maxsize=4096)
@@ -38,6 +39,9 @@ def listed(names: list[str]) -> str:
 
 
 def _without_parameters(signature: str) -> str:
+    if signature.endswith("…"):  # as `nsys stats` cuts a long one
+        whole = _WHOLE_NAME.match(signature)
+        return whole[1] if whole and whole[1].count("<") == whole[1].count(">") else signature
     if not signature.endswith(")"):
         return signature
     depth = 0
