@@ -36,7 +36,7 @@ def generate(
     ] = None,
     suite: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own suite, in TOML.")] = None,
     seed: Annotated[
-        int, typer.Option(metavar="N", help="Another seed deals the suite's choices differently.")
+        int, typer.Option(metavar="N", help="Another seed draws other kernels.")
     ] = 0,
     force: ForceOption = False,
     form: FormatOption = Format.table,
