@@ -38,6 +38,7 @@ class PowerCurve(NamedTuple):
     error_exponent: Values  # of the distance: 1 where errors are of slope, less where they are noise
     set_limit_w: Values = NO_LIMIT  # what `nvidia-smi -pl` set
     peak_ratio: Values = 1.0  # above idle, the power of its busy stretches over its mean power
+    lowest_mhz: Values = 0.0  # no limit pushes it under this clock, nor under the card's lowest
 
     def running_mhz(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """The clock that the card holds. One ceiling serves all memory clocks, so time never rises."""
@@ -63,6 +64,11 @@ class PowerCurve(NamedTuple):
         idle_w = self.idle_w(core_mhz, mem_mhz)
         return idle_w + self.peak_ratio * (self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w)
 
+    def peak_ratio_at(self, limit_w: Values, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
+        """The ratio with which it would just meet this limit at these clocks."""
+        idle_w = self.idle_w(core_mhz, mem_mhz)
+        return (limit_w - idle_w) / (self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w)
+
     def idle_w(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """With the clocks set and no kernel running."""
         return self.voltage_squared(core_mhz) * self.leak_w + self.board_w + self.mem_w_per_mhz * mem_mhz
@@ -81,11 +87,11 @@ class PowerCurve(NamedTuple):
         return along_core + self.mem_error**2 * abs(np.log(mem_ratio)) ** (2 * self.error_exponent)
 
     def terms_w(self, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Floats:
-        """The six terms of `power_w` along a new last axis, in the order of the fields."""
+        """The six terms of `power_w` along a new first axis, in the order of the fields."""
         squared = self.voltage_squared(core_mhz)
         factors = (1.0, mem_mhz, squared, squared * core_mhz, squared / time_ms, 1 / time_ms)
         terms = (size * factor for size, factor in zip(self[:TERMS], factors, strict=True))
-        return np.stack(np.broadcast_arrays(*terms), axis=-1)
+        return np.array(np.broadcast_arrays(*terms))
 
     def map(self, function: Callable[[Values], Values]) -> "PowerCurve":
         return PowerCurve(*map(function, self))
@@ -100,7 +106,7 @@ class PowerCurve(NamedTuple):
 
         They lie along the first axis, and NaN power stands for none.
         """
-        terms_w = np.moveaxis(self.terms_w(core_mhz, mem_mhz, time_ms), 0, -2)
+        terms_w = np.moveaxis(self.terms_w(core_mhz, mem_mhz, time_ms), (0, 1), (-1, -2))
         log_power = np.moveaxis(np.log(power_w), 0, -1)[..., None]
         known = ~np.isnan(log_power)
         log_scales = np.zeros_like(terms_w[..., :1, :])
@@ -119,5 +125,4 @@ class PowerCurve(NamedTuple):
             anchor_core_mhz=np.where(any_known, core, self.anchor_core_mhz),
             anchor_mem_mhz=np.where(any_known, mem, self.anchor_mem_mhz),
             anchor_error=np.where(any_known, np.minimum(self.anchor_error, READING_ERROR), self.anchor_error),
-            limit_w=np.fmax(self.limit_w, np.fmax.reduce(power_w)),
         )

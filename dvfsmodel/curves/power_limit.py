@@ -8,10 +8,12 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import NO_LIMIT, READING_ERROR, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 
-CLOCK_STEPS = np.linspace(0, 1, 16)
 FURTHEST_CLOCK = 1.25  # of the card's top one: what-ifs may go past it
-
-SEARCH_STEPS = np.linspace(0, 1, 9)
+LOWEST_CLOCK = 0.07  # of the clock that was asked for: no card goes lower
+HOLD_ERROR = 0.06  # 90% half-width of the log of the power at which a card holds work back
+TIMING_ERROR = 0.01
+_SEARCH_STEPS = np.linspace(0, 1, 9)
+_TRIAL_STEPS = np.linspace(0, 1, 33)
 
 
 def under_limit(
@@ -21,19 +23,31 @@ def under_limit(
 
     A card that cannot get under its limit stays at its lowest clock, and draws more than the limit.
     """
-    mem_mhz = power.anchor_mem_mhz
+    # The present ceiling may rest on a measurement, so no other limit's lies on the wrong side of it.
+    least_mhz = np.where(limit_w >= power.set_limit_w, power.ceiling_mhz, lowest_mhz)
+    most_mhz = np.where(limit_w <= power.set_limit_w, power.ceiling_mhz, NO_LIMIT)
+    held = with_ceiling(time, power._replace(set_limit_w=limit_w), least_mhz, most_mhz, top_mhz)
+    return held._replace(limit_w=_plain(np.where(limit_w == power.set_limit_w, power.limit_w, held.limit_w)))
+
+
+def with_ceiling(
+    time: TimeCurve, power: PowerCurve, least_mhz: Values, most_mhz: Values, top_mhz: Values
+) -> PowerCurve:
+    """With the ceiling that `set_limit_w` makes, kept between two clocks, and the power there."""
+    mem_mhz, furthest_mhz = power.anchor_mem_mhz, FURTHEST_CLOCK * top_mhz
     ceiling = held_mhz(
         lambda core_mhz: power.peak_w(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz)),
-        limit_w + 0 * power.core_mj,
-        lowest_mhz,
+        power.set_limit_w + 0 * power.core_mj,
+        np.minimum(np.maximum(least_mhz, power.lowest_mhz), top_mhz),
         top_mhz,
     )
-    reached_mhz = np.minimum(ceiling, FURTHEST_CLOCK * top_mhz)
+    ceiling = np.minimum(np.maximum(ceiling, least_mhz), most_mhz)
+    reached_mhz = np.minimum(ceiling, furthest_mhz)
     held_w = power.unhindered_w(reached_mhz, mem_mhz, time.time_ms(reached_mhz, mem_mhz))
-    held_w = np.where(ceiling < NO_LIMIT, held_w, limit_w)
-    if np.ndim(ceiling) == 0:
-        held_w, ceiling, limit_w = float(held_w), float(ceiling), float(limit_w)
-    return power._replace(limit_w=held_w, ceiling_mhz=ceiling, set_limit_w=limit_w)
+    # The search stops a hair from the limit, and must not be seen to pass it.
+    is_limit = (ceiling == NO_LIMIT) | (abs(held_w / power.set_limit_w - 1.001) < 0.001)
+    held_w = np.where(is_limit, power.set_limit_w, held_w)
+    return power._replace(limit_w=_plain(held_w), ceiling_mhz=_plain(ceiling))
 
 
 def held_mhz(
@@ -43,58 +57,115 @@ def held_mhz(
 
     `power_w` is given clocks of the shape of `limit_w`, with one more axis in front.
     """
-    furthest_mhz = FURTHEST_CLOCK * top_mhz
-    start_mhz, span_mhz = lowest_mhz + 0.0 * limit_w, furthest_mhz - lowest_mhz + 0.0 * limit_w
-    for _ in range(3):  # each round searches the step of the last one in which the limit lay
-        drawn_w = power_w(start_mhz + np.multiply.outer(SEARCH_STEPS, span_mhz))
-        under = ((limit_w - drawn_w[:-1]) / np.maximum(drawn_w[1:] - drawn_w[:-1], 1e-9)).clip(0, 1)
-        steps, span_mhz = under.sum(axis=0), span_mhz / len(under)
-        found_mhz = start_mhz + span_mhz * steps
-        start_mhz = start_mhz + span_mhz * np.minimum(np.floor(steps), len(under) - 1)
-    return np.where(drawn_w[-1] < limit_w * (found_mhz > 0.999 * furthest_mhz), NO_LIMIT, found_mhz)
+    furthest_mhz, steps = FURTHEST_CLOCK * top_mhz, len(_SEARCH_STEPS) - 1
+    start_mhz = lowest_mhz + 0.0 * limit_w
+    span_mhz = furthest_mhz - start_mhz
+    for _ in range(2):  # the second round searches the step of the first in which the limit lay
+        drawn_w = power_w(start_mhz + np.multiply.outer(_SEARCH_STEPS, span_mhz))
+        under, span_mhz = shares_under(drawn_w, limit_w).sum(axis=0), span_mhz / steps
+        found_mhz = start_mhz + span_mhz * under
+        start_mhz = start_mhz + span_mhz * np.minimum(np.floor(under), steps - 1)
+    return np.where(found_mhz > furthest_mhz - 1e-6, NO_LIMIT, found_mhz)
 
 
-def ceiling_mhz(time: TimeCurve, power: PowerCurve, top_mhz: float) -> Values:
-    """Where the unhindered power reaches the limit, but not below a clock that the kernel was timed at."""
-    span_mhz = np.maximum(FURTHEST_CLOCK * top_mhz - power.timed_mhz, 1)
-    core_mhz, mem_mhz = power.timed_mhz + np.multiply.outer(CLOCK_STEPS, span_mhz), power.anchor_mem_mhz
-    power_w = power._replace(limit_w=NO_LIMIT).power_w(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz))
-    # Power rises with the clock, so the share of each step that lies under the limit adds up to the answer.
-    under = ((power.limit_w - power_w[:-1]) / np.maximum(power_w[1:] - power_w[:-1], 1e-9)).clip(0, 1)
-    return np.where(power_w[-1] > power.limit_w, power.timed_mhz + span_mhz * under.mean(axis=0), NO_LIMIT)
+def shares_under(rising: Values, limit: Values) -> Values:
+    """How much of each step along the first axis lies under the limit."""
+    return np.minimum(np.maximum((limit - rising[:-1]) / np.maximum(rising[1:] - rising[:-1], 1e-9), 0), 1)
+
+
+def likeliest_mhz(
+    time: TimeCurve,
+    power: PowerCurve,
+    cap_mhz: Values,
+    mem_mhz: Values,
+    time_ms: Values,
+    power_w: Values,
+    limit_w: Values,
+) -> Values:
+    """The clock, up to `cap_mhz`, that best explains a timing under a limit and its reading, which may be NaN."""
+
+    def cost(core_mhz: Values) -> Values:
+        time_error = np.hypot(time.log_error(core_mhz, mem_mhz), TIMING_ERROR)
+        power_error = power.log_error(core_mhz, mem_mhz)
+        drawn_w, idle_w = power.unhindered_w(core_mhz, mem_mhz, time_ms), power.idle_w(core_mhz, mem_mhz)
+        unread = np.isnan(power_w)
+        # Under its cap the card is at its limit, and at its cap or its lowest clock on one side of it.
+        peak_w = idle_w + power.peak_ratio * np.maximum(np.where(unread, drawn_w, power_w) - idle_w, 0)
+        over = np.log(peak_w / limit_w)
+        over = np.maximum(over, 0) * unread + np.minimum(over, 0) * (core_mhz < cap_mhz)
+        return (
+            (np.log(time.time_ms(core_mhz, mem_mhz) / time_ms) / time_error) ** 2
+            + np.where(unread, 0, np.log(drawn_w / power_w) / power_error) ** 2
+            + over**2 / (HOLD_ERROR**2 + unread * power_error**2)
+        )
+
+    most_mhz = cap_mhz + 0 * power.core_mj + 0 * mem_mhz
+    ratio = np.full(np.shape(most_mhz), LOWEST_CLOCK)
+    for _ in range(2):
+        trials_mhz = most_mhz * np.exp(np.multiply.outer(_TRIAL_STEPS, np.log(ratio)))
+        best_mhz = np.take_along_axis(trials_mhz, cost(trials_mhz).argmin(axis=0)[None], axis=0)[0]
+        step = ratio ** (1 / (len(_TRIAL_STEPS) - 1))
+        most_mhz, ratio = np.minimum(best_mhz / step, cap_mhz), step**2
+    return best_mhz
 
 
 def with_timing(
     time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values, time_ms: Values
 ) -> tuple[TimeCurve, PowerCurve]:
-    """NaN stands for no timing."""
-    # A timing nearer to the unhindered curve than to the held-back one shows that the card kept up.
-    held_ms = time.time_ms(np.minimum(core_mhz, power.ceiling_mhz), mem_mhz)
-    kept_up = time_ms < (held_ms + time.time_ms(core_mhz, mem_mhz)) / 2
-    ceiling = np.maximum(power.ceiling_mhz, core_mhz * kept_up)
-    ran_at_mhz = np.minimum(core_mhz, ceiling)
+    """NaN stands for no timing. One above the ceiling also shows where the ceiling really is."""
+    ran_at_mhz, is_above = core_mhz, (core_mhz > power.ceiling_mhz) & (time_ms > 0)
+    if any_above := np.any(is_above):
+        limit_w = np.where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+        likeliest = likeliest_mhz(time, power, core_mhz, mem_mhz, time_ms, np.nan, limit_w)
+        ran_at_mhz = _plain(np.where(is_above, likeliest, core_mhz))
     refined = time.refined(ran_at_mhz, mem_mhz, time_ms)
     # A timing says nothing of the power at the anchor, so a launch's energy follows its length there.
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz
     stretch = refined.time_ms(*anchor) / time.time_ms(*anchor)
-    return refined, power._replace(
+    power = power._replace(
         core_mj=power.core_mj * stretch,
         mem_mj=power.mem_mj * stretch,
-        ceiling_mhz=ceiling,
         timed_mhz=np.maximum(power.timed_mhz, ran_at_mhz * (time_ms > 0)),
     )
+    if any_above:
+        power = _with_readings(refined, power, ran_at_mhz, mem_mhz, np.where(is_above, power.limit_w, np.nan))
+        power = power._replace(ceiling_mhz=np.where(is_above, ran_at_mhz, power.ceiling_mhz))
+    return refined, power
 
 
 def with_reading(
     time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values, power_w: Values, top_mhz: float
 ) -> PowerCurve:
     """After `with_timing` at the same pair. NaN stands for no reading."""
+    was_held, ran_at_mhz = core_mhz >= power.ceiling_mhz, np.minimum(core_mhz, power.ceiling_mhz)
+    fitted = _with_readings(time, power, ran_at_mhz, mem_mhz, power_w)
+    limit_w = np.where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+    shown = np.maximum(
+        fitted.peak_ratio_at(limit_w, ran_at_mhz, mem_mhz, time.time_ms(ran_at_mhz, mem_mhz)), 1
+    )
+    ratio = np.where(was_held, shown, np.minimum(shown, power.peak_ratio))
+    # A ceiling that a timing was taken at stays, or the curve would leave that timing.
+    moved = with_ceiling(
+        time,
+        fitted._replace(set_limit_w=limit_w, peak_ratio=ratio),
+        np.minimum(power.timed_mhz, power.ceiling_mhz),
+        np.where(power.timed_mhz >= power.ceiling_mhz, power.ceiling_mhz, NO_LIMIT),
+        top_mhz,
+    )
+    return PowerCurve(*(np.where(np.isnan(power_w), *both) for both in zip(power, moved, strict=True)))
+
+
+def _with_readings(
+    time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values, power_w: Values
+) -> PowerCurve:
+    """Fitted to this reading, and to the anchor's where that was read."""
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz
     was_read = power.anchor_error <= READING_ERROR
-    anchor_w = np.where(was_read, power.power_w(*anchor, time.time_ms(*anchor)), np.nan)
-    rows = np.broadcast_arrays(*anchor, anchor_w, np.minimum(core_mhz, power.ceiling_mhz), mem_mhz, power_w)
+    anchor_w = np.where(was_read, power.unhindered_w(*anchor, time.time_ms(*anchor)), np.nan)
+    rows = np.broadcast_arrays(*anchor, anchor_w, core_mhz, mem_mhz, power_w)
     cores, mems, readings_w = (np.array(pair) for pair in zip(rows[:3], rows[3:], strict=True))
-    fitted = power.fitted(cores, mems, time.time_ms(cores, mems), readings_w)
-    # A ceiling that a timing was taken at stays, or the curve would leave that timing.
-    stays = np.isnan(power_w) | (power.timed_mhz >= power.ceiling_mhz)
-    return fitted._replace(ceiling_mhz=np.where(stays, power.ceiling_mhz, ceiling_mhz(time, fitted, top_mhz)))
+    return power.fitted(cores, mems, time.time_ms(cores, mems), readings_w)
+
+
+def _plain(values: Values) -> Values:
+    return values if np.ndim(values) else float(values)

@@ -10,13 +10,11 @@ import pandas as pd
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.curve import Curve
-from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.evaluation.folds import Fold, family_folds, run_folds
-from dvfsmodel.model.power.power_model import PowerModel, learnable
+from dvfsmodel.model.model import Model
 from dvfsmodel.model.power.readings import Points, is_reading, table_of, with_readings
-from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 MAX_SLOWDOWN = 0.05
@@ -39,22 +37,19 @@ def score_energy(workloads: Sequence[Profile], gpu: Gpu, settings: Settings, job
 
 def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
     scored = _sweeps(fold.scored)
-    power_model = PowerModel.fit(fold.training, gpu, fold.settings) if scored else None
-    if power_model is None:
+    if not scored:
         return []
-    response = ClockResponse.fit(fold.training, gpu, fold.settings)
-
-    def curves(**hidden: Any) -> Fleet:
-        columns = Columns([replace(workload, other_clocks=(), **hidden) for workload in scored])
-        time = response.predict(columns, gpu, np.zeros(len(columns)))
-        power = power_model.predict(columns, gpu, time)
-        base = columns.core_mhz, columns.mem_mhz
-        return Fleet([each.kernel for each in scored], gpu.name, 1.0, time, power, base, gpu.clock_pairs)
-
-    others = _ratios_by_pair(_sweeps(learnable(fold.training, fold.settings)))
+    model = Model.fit(fold.training, gpu, fold.settings)
+    given_rows = [replace(workload, other_clocks=()) for workload in scored]
+    unread_rows = [replace(row, power_w=None) for row in given_rows]
+    others = _ratios_by_pair(
+        _sweeps([each for each in fold.training if each.synthetic or fold.settings.synthetic != "only"])
+    )
     records = []
-    for workload, given, estimated in zip(scored, curves(), curves(power_w=None), strict=True):
-        sweep = table_of([workload]).take((slice(None), 0))
+    for workload, given, estimated in zip(
+        scored, model.curves(given_rows), model.curves(unread_rows), strict=True
+    ):
+        sweep = _as_set(workload)
         scores = {f"{fold.settings.algo}, power estimated": _model_scores(estimated, sweep, given_rows=0)}
         if workload.other_clocks:
             scores = {fold.settings.algo: _model_scores(given, sweep, given_rows=1)} | scores
@@ -64,9 +59,18 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
 
 
 def _sweeps(workloads: Sequence[Profile]) -> list[Profile]:
-    """Each with only the rows that have power, the first of them as its base."""
+    """Each with the first row that has power as its base, and the others that have it under the same limit."""
     read = (filter(is_reading, workload.rows) for workload in with_readings(workloads))
-    return [replace(base, other_clocks=tuple(others)) for base, *others in read]
+    return [
+        replace(base, other_clocks=tuple(row for row in others if row.power_limit_w == base.power_limit_w))
+        for base, *others in read
+    ]
+
+
+def _as_set(workload: Profile) -> Points:
+    """Its rows at the clocks that were asked for, which the power limit may have lowered."""
+    rows = table_of([workload]).take((slice(None), 0))
+    return rows._replace(core_mhz=first_known(rows.requested_core_mhz, rows.core_mhz))
 
 
 def _model_scores(curve: Curve, sweep: Points, given_rows: int) -> dict[str, float]:
@@ -97,9 +101,9 @@ def _ratios_by_pair(workloads: Sequence[Profile]) -> pd.DataFrame:
     """Time, power and energy over each kernel's own at its base, averaged over the kernels."""
     ratios = pd.DataFrame(
         [
-            (row.core_mhz, row.mem_mhz, row.time_ms / base.time_ms, row.power_w / base.power_w)  # type: ignore[operator]
-            for base in workloads
-            for row in base.rows
+            (*pair, time_ms / rows.time_ms[0], power_w / rows.power_w[0])
+            for rows in map(_as_set, workloads)
+            for pair, time_ms, power_w in zip(_pairs(rows), rows.time_ms, rows.power_w, strict=True)
         ],
         columns=["core", "mem", "time", "power"],
         dtype=float,

@@ -1,51 +1,62 @@
-"""How busy each unit of the card is, from whatever a profile knows. NaN is unknown."""
+"""How busy each unit that draws power is, with typical values where a profile does not say."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.catalogue.gpu import L2_BYTES_PER_SM_CYCLE, Gpu
-from dvfsmodel.profiles.columns import Columns, Floats
-from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.utilisation import Utilisation, utilisation
 
-UNITS = ("sm", "dram", "issue", "fp32", "fp64", "fp16", "tensor", "shared", "l1", "l2")
-SM, DRAM, ISSUE = 0, 1, 2
+UNITS = ("active", "dram", "issue", "fp32", "fp64", "fp16", "tensor", "shared", "l1", "l2")
+ACTIVE, DRAM, ISSUE = 0, 1, 2
 PIPES = slice(UNITS.index("fp32"), UNITS.index("l1"))
-L1_SECTORS_PER_SM_CYCLE = 4
-DRAM_IN_L2_UTILISATION = 0.6  # Nsight Compute's figure for L2 counts its exchanges with DRAM too
+IDLE_ACTIVITY = 0.001
+PRIOR_KERNELS = 3  # what earlier typical values weigh against new kernels
 
 
-def activities(columns: Columns, gpu: Gpu) -> Floats:
-    """A row for each profile, with each unit's share of its peak at the profile's clocks."""
-    sm = gpu.sm
-    cycles = 1e3 * columns.time_ms * columns.core_mhz * gpu.sms
-    warp_cycles = cycles / WARP_THREADS
-    unknown = np.full(len(columns), np.nan)
-    preferred = np.array([
-        columns.sm_activity,
-        columns.dram_utilisation,  # before the count, which from source is that of a cold launch
-        columns.warp_instructions / (cycles * sm.issue_slots),
-        columns.fp32_instructions / (warp_cycles * sm.fp32_lanes),
-        columns.fp64_instructions / (warp_cycles * sm.fp64_lanes),
-        columns.fp16_instructions / (warp_cycles * max(1, sm.fp16_lanes)),
-        columns.tensor_flops / (cycles * max(1, sm.tensor_flops)),
-        columns.shared_wavefronts / cycles,
-        (columns.global_load_sectors + columns.global_store_sectors) / (cycles * L1_SECTORS_PER_SM_CYCLE),
-        (columns.l2_read_bytes + columns.l2_write_bytes) / (cycles * L2_BYTES_PER_SM_CYCLE),
-    ])  # fmt: skip
-    issue_from_ipc = columns.ipc * np.fmin(columns.sm_activity, 1) / sm.issue_slots
+class Activity(NamedTuple):
+    """A row for each profile, and a column for each of UNITS."""
+
+    shares: Utilisation
+    seen: Floats  # NaN is unknown
+    completed: Floats
+
+
+class Typical(NamedTuple):
+    """Of each unit's activity, over a card's kernels."""
+
+    means: Sequence[float] = (0.9, 0.4, 0.4, 0.1, 0.02, 0.0, 0.0, 0.2, 0.15, 0.2)
+    deviations: Sequence[float] = (0.2, 0.3, 0.2, 0.1, 0.1, 0.05, 0.1, 0.25, 0.2, 0.15)
+
+    def activity(self, columns: Columns, gpu: Gpu) -> Activity:
+        """Unknown units get typical values, in proportion to what is known to be busy."""
+        shares = utilisation(columns, gpu)
+        seen, typical = _units(shares), np.array(self.means)
+        guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
+        issue = first_known(seen[:, ISSUE], guesses[:, ISSUE])
+        guesses[:, PIPES] = typical[PIPES] * issue[:, None] / typical[ISSUE]
+        return Activity(shares, seen, first_known(seen, guesses))
+
+    def updated(self, seen: Floats) -> "Typical":
+        known = np.ma.masked_invalid(seen)
+        counts = known.count(axis=0)
+        # A unit that most kernels leave idle is taken to be idle: its mean would come from the few that fill it.
+        means = known.mean(axis=0) * (2 * (seen > IDLE_ACTIVITY).sum(axis=0) >= counts)
+        found = np.array([means.filled(0), known.std(axis=0).filled(0)])
+        return Typical(
+            *((found * counts + np.array(self) * PRIOR_KERNELS) / (counts + PRIOR_KERNELS)).tolist()
+        )
+
+
+def _units(shares: Utilisation) -> Floats:
     # The SM's figure is that of its busiest unit, which is often the one that loads and stores.
-    issue_from_throughput = np.fmax(
-        columns.sm_utilisation - columns.l1_utilisation / 2, columns.sm_utilisation / 2
+    half_of_l1 = shares.busiest_in_l1 / 2
+    issue = np.fmax(shares.busiest_in_sm - half_of_l1, shares.busiest_in_sm / 2)
+    filled = shares._replace(
+        issue=first_known(shares.issue, issue),
+        shared=first_known(shares.shared, half_of_l1),
+        l1=first_known(shares.l1, half_of_l1),
     )
-    otherwise = np.array([
-        unknown,
-        columns.dram_bytes / (1e3 * columns.time_ms * columns.mem_mhz * gpu.dram_bytes_per_cycle),
-        np.where(np.isnan(columns.ipc), issue_from_throughput, issue_from_ipc),
-        columns.fp32_utilisation,
-        columns.fp64_utilisation,
-        columns.fp16_utilisation,
-        columns.tensor_utilisation,
-        columns.l1_utilisation / 2,  # one unit serves shared memory and L1, and its figure is of both
-        columns.l1_utilisation / 2,
-        columns.l2_utilisation - DRAM_IN_L2_UTILISATION * np.nan_to_num(columns.dram_utilisation),
-    ])  # fmt: skip
-    return np.asarray(np.where(np.isnan(preferred), otherwise, preferred).clip(0, 1).T)
+    return np.array([getattr(filled, unit) for unit in UNITS]).T

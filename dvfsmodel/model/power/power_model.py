@@ -1,116 +1,142 @@
 """From a profile to its power curve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import READING_ERROR, PowerCurve
-from dvfsmodel.curves.power_limit import ceiling_mhz
 from dvfsmodel.curves.time_curve import TimeCurve
-from dvfsmodel.curves.time_error import NINETY_PERCENT
-from dvfsmodel.model.power.activity import activities
-from dvfsmodel.model.power.card import Scale, anchored, scale_of
-from dvfsmodel.model.power.fitting import fit_traits
+from dvfsmodel.model.learners import Learner, learner_from_dict
+from dvfsmodel.model.power.activity import ACTIVE, DRAM, Activity, Typical
+from dvfsmodel.model.power.correction import features
+from dvfsmodel.model.power.errors import Errors, time_errors
+from dvfsmodel.model.power.generations import generation_of, guessed_physics, scale_of
+from dvfsmodel.model.power.holding import held_to_limit, sustained_w
 from dvfsmodel.model.power.limit import rated_limit_w
-from dvfsmodel.model.power.readings import Points, readings_w, table_of, with_readings
-from dvfsmodel.model.power.traits import Traits, prior_traits
-from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
-from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.model.power.physics import Physics, Scale
+from dvfsmodel.model.power.programs import Programs
+from dvfsmodel.model.power.readings import Points
+from dvfsmodel.model.prior import Prior
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 
-TYPICAL_STEP = 0.4  # in log clock
-WORK_SHARE = 0.5  # of a typical kernel's power, which an error in its time carries over to
+ASPECTS = ("level", "core", "mem")  # the watts, and the response to each clock
 
 
-@dataclass(frozen=True)
+class Estimate(NamedTuple):
+    """What the activity alone says of the power at each profile's own clocks."""
+
+    curves: PowerCurve  # of the physics alone
+    physics_w: Floats
+    features: Floats
+    unknown_share: Floats  # the deviation of the power of the units whose activity is unknown
+
+
+@dataclass(frozen=True, kw_only=True)
 class PowerModel:
-    traits: Traits
+    physics: Physics
     scale: Scale
-    limit_w: float
-    # What was not measured on this card: "level" (the watts), and the response to "core" and "mem".
-    carried_over: tuple[str, ...]
+    typical: Typical
+    errors: Errors
+    limit_w: float  # for rows that state none
+    carried_over: tuple[str, ...]  # the ASPECTS that were not measured on this card
+    learners: tuple[Mapping[str, Any], ...] = ()  # as they are stored, each with its "trust"
 
     @classmethod
-    def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> "PowerModel | None":
-        """None where neither a reading nor a rating says how many watts the card draws."""
-        prior = prior_traits(gpu, settings)
-        if usable := learnable(workloads, settings):
-            traits, sample = fit_traits(usable, gpu, prior)
-            unswept = tuple(clock for clock in ("core", "mem") if not sample.is_swept(clock))
-            return cls(traits, sample.scale, sample.limit_w, unswept)
-        if gpu.power_limit_w is None:
-            return None
-        return cls(prior, scale_of(gpu, 0), rated_limit_w(gpu), ("level", "core", "mem"))
+    def of(cls, prior: Prior, gpu: Gpu) -> "PowerModel":
+        """A card's entry and its generation, moved by what all cards, its generation and itself have shown."""
+        generation = generation_of(gpu)
+        layers = prior.shared, prior.generations.get(generation, {}), prior.cards.get(gpu.name, {})
+        offsets = sum(np.array(list(layer["offsets"].values())) for layer in layers if "offsets" in layer)
+        merged = {name: value for layer in layers for name, value in layer.items()}
+        return cls(
+            physics=Physics(*(guessed_physics(generation) * np.exp(offsets + np.zeros(1))).tolist()),
+            scale=scale_of(gpu),
+            typical=Typical(*merged.get("typical", ())),
+            errors=Errors(**merged.get("errors", {})),
+            limit_w=rated_limit_w(gpu),
+            carried_over=tuple(name for name in ASPECTS if name not in merged.get("measured", ())),
+            learners=({**merged["learner"], "trust": merged["trust"]},) if merged.get("trust") else (),
+        )
+
+    @classmethod
+    def fit(cls, workloads: Any, gpu: Gpu, settings: Any, time_curves: Any = None) -> "PowerModel":
+        """Goes once Model calls `fit_power`."""
+        from dvfsmodel.model.power.training import fit_power
+        from dvfsmodel.model.response.clock_response import ClockResponse
+
+        def carried_over(columns: Columns) -> TimeCurve:
+            return ClockResponse.fit([], gpu, settings).predict(columns, gpu, np.zeros(len(columns)))
+
+        return fit_power(workloads, gpu, settings, time_curves or carried_over)
 
     def predict(self, columns: Columns, gpu: Gpu, time: TimeCurve) -> PowerCurve:
-        """Through each profile's reading where it has one, and near those of its other rows."""
-        core_mhz, mem_mhz = columns.core_mhz, columns.mem_mhz
-        at = Points(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz), readings_w(columns.power_w))
-        seen = activities(columns, gpu)
-        curves = self.traits.card.curves(self.scale, self.traits.completed(seen), at)
+        """Through each profile's reading where it has one, near those of its other rows, and under its limit."""
+        at = Points.of(columns)._replace(time_ms=time.time_ms(columns.core_mhz, columns.mem_mhz))
+        limit_w = first_known(at.power_limit_w, np.fmax(self.limit_w, np.ceil(at.power_w)))
+        activity = self.typical.activity(columns, gpu)
+        curves = self.physics.curves(self.scale, activity, at)._replace(set_limit_w=limit_w)
         anchor_error: Values = READING_ERROR
+        is_sustained: Values = True
         if (unread := np.isnan(at.power_w)).any():
-            estimate_w = np.minimum(curves.power_w(*at[:3]), self.limit_w)
-            anchor_error = np.where(unread, self._estimate_error(seen, estimate_w, time), READING_ERROR)
-            at = at._replace(power_w=np.where(unread, estimate_w, at.power_w))
-        core_error, mem_error = self._response_errors(time, at)
-        curves = anchored(curves, at)._replace(
-            limit_w=np.maximum(self.limit_w, at.power_w),
-            set_limit_w=np.maximum(self.limit_w, at.power_w),
+            power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
+            was_timed = time.prior.measured_ms > 0
+            power_w, is_sustained = sustained_w(
+                curves, at, power_w, error, was_timed, Programs(columns.profiles)
+            )
+            at = at._replace(power_w=first_known(at.power_w, power_w))
+            anchor_error, is_sustained = np.where(unread, error, READING_ERROR), is_sustained | ~unread
+        core_error, mem_error = self.errors.of_slopes(time_errors(time, at))
+        curves = self.physics.anchored(curves, activity, at)._replace(
             anchor_error=anchor_error,
             core_error=core_error,
             mem_error=mem_error,
-            error_exponent=self.traits.errors.exponent,
+            error_exponent=self.errors.exponent,
         )
-        if swept := [index for index, profile in enumerate(columns.profiles) if profile.other_clocks]:
-            curves = _with_other_rows(curves, columns, time, swept)
-        return curves._replace(ceiling_mhz=ceiling_mhz(time, curves, self.scale.core_mhz))
+        return held_to_limit(curves, time, columns.profiles, at, is_sustained, gpu)
 
-    def _response_errors(self, time: TimeCurve, at: Points) -> Floats:
-        """Along each clock: the card's own, and what doubt about the time adds a typical step away."""
-        errors = self.traits.errors
-        core_mhz, mem_mhz = np.exp(-TYPICAL_STEP * np.eye(2))[..., None] * np.array(at[:2])[:, None]
-        time_errors = time.slowdown_log_error(core_mhz, mem_mhz, at[:2]) / TYPICAL_STEP**errors.exponent
-        return np.asarray(np.hypot([[errors.core], [errors.mem]], WORK_SHARE * time_errors))
+    def estimated(
+        self, columns: Columns, gpu: Gpu, activity: Activity, at: Points, time_error: Values = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The power with no limit, and its error."""
+        estimate = self.estimate(columns, gpu, activity, at)
+        power_w = estimate.physics_w * np.exp(self.correction(estimate.features))
+        return power_w, self.errors.of_estimate(estimate.unknown_share, time_error)
 
-    def _estimate_error(self, activity: Floats, estimate_w: Floats, time: TimeCurve) -> Floats:
-        """Each unit whose activity is unknown widens it, and so does a time that is itself an estimate."""
-        doubts_w = self.scale.power_w * self.traits.card.unit_powers * self.traits.activity_spread
-        unknown_w = NINETY_PERCENT * np.sqrt(np.isnan(activity) @ doubts_w**2)
-        variance = self.traits.errors.level**2 + (unknown_w / estimate_w) ** 2
-        return np.asarray(np.sqrt(variance + (WORK_SHARE * time.error.level) ** 2))
+    def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
+        curves = self.physics.curves(self.scale, activity, at)
+        physics_w = curves.unhindered_w(*at[:3])
+        units_w = self.physics.unit_shares * self.scale.core_w * np.ones((len(columns), 1))
+        units_w[:, ACTIVE:] *= (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
+        units_w[:, DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
+        unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=1))
+        seen = features(columns, gpu, activity, physics_w / self.scale.core_w)
+        return Estimate(curves, physics_w, seen, unknown_w / physics_w)
+
+    def correction(self, seen: Floats) -> Floats:
+        return sum((learner.predict(seen) for learner in self._learners), np.zeros(len(seen)))
+
+    @cached_property
+    def _learners(self) -> list[Learner]:
+        """Unpacked only when a profile has no reading."""
+        return [learner_from_dict(stored).scaled(stored["trust"]) for stored in self.learners]
 
     def to_dict(self) -> dict[str, Any]:
-        return self.traits.to_dict() | {
-            "scale": self.scale._asdict(),
-            "limit_w": self.limit_w,
-            "carried_over": self.carried_over,
-        }
+        parts = {name: getattr(self, name)._asdict() for name in ("physics", "scale", "typical", "errors")}
+        return parts | {"limit_w": self.limit_w, "carried_over": self.carried_over, "learners": self.learners}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "PowerModel":
-        scale = Scale(**stored["scale"])
-        return cls(Traits.from_dict(stored), scale, stored["limit_w"], tuple(stored["carried_over"]))
-
-
-def learnable(workloads: Sequence[Profile], settings: Settings) -> list[Profile]:
-    return [each for each in with_readings(workloads) if each.synthetic or settings.synthetic != "only"]
-
-
-def _with_other_rows(curves: PowerCurve, columns: Columns, time: TimeCurve, swept: list[int]) -> PowerCurve:
-    """The curves fitted to every row."""
-    numbers = np.array(np.broadcast_arrays(*curves))
-    by_length: dict[int, list[int]] = {}
-    for index in swept:
-        by_length.setdefault(len(columns.profiles[index].other_clocks), []).append(index)
-    for indices in by_length.values():
-        rows = table_of([columns.profiles[index] for index in indices])
-        time_ms = time.map(itemgetter(indices)).time_ms(*rows[:2])
-        fitted = PowerCurve(*numbers[:, indices]).fitted(*rows._replace(time_ms=time_ms))
-        numbers[:, indices] = fitted._replace(timed_mhz=rows.core_mhz.max(axis=0))
-    return PowerCurve(*numbers)
+        return cls(
+            physics=Physics(**stored["physics"]),
+            scale=Scale(**stored["scale"]),
+            typical=Typical(**stored["typical"]),
+            errors=Errors(**stored["errors"]),
+            limit_w=stored["limit_w"],
+            carried_over=tuple(stored["carried_over"]),
+            learners=tuple(stored["learners"]),
+        )

@@ -1,21 +1,28 @@
-"""The rows of workloads that have a power reading, as arrays."""
+"""The rows of workloads, as arrays."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 
 class Points(NamedTuple):
-    """Measurements as arrays. Power is NaN where it was not read."""
+    """Measurements as arrays. Power is NaN where it was not read, and the limit where none was stated."""
 
     core_mhz: Floats
     mem_mhz: Floats
     time_ms: Floats
     power_w: Floats
+    power_limit_w: Floats
+    requested_core_mhz: Floats
+
+    @staticmethod
+    def of(columns: Columns) -> "Points":
+        points = Points(*(getattr(columns, name) for name in Points._fields))
+        return points._replace(power_w=readings_w(points.power_w))
 
     def take(self, index: Any) -> "Points":
         return Points(*(array[index] for array in self))
@@ -29,12 +36,9 @@ def table_of(workloads: Sequence[Profile]) -> Points:
     depth = 1 + max(len(workload.other_clocks) for workload in workloads)
     table = np.empty((len(Points._fields), depth, len(workloads)))
     for index, workload in enumerate(workloads):
-        rows = [
-            (row.core_mhz, row.mem_mhz, row.time_ms, row.power_w) for row in workload.rows if _is_timed(row)
-        ]
-        padding = [(*rows[0][:-1], None)] * (depth - len(rows))
-        table[..., index] = np.array(rows + padding, dtype=np.float64).T
-    table[-1] = readings_w(table[-1])
+        rows = Points.of(Columns(list(filter(is_timed, workload.rows))))
+        table[..., index] = np.array(rows._replace(power_w=np.nan * rows.power_w))[:, :1]
+        table[:, : len(rows.time_ms), index] = rows
     return Points(*table)
 
 
@@ -45,12 +49,12 @@ def readings_w(power_w: Floats) -> Floats:
 
 def with_readings(workloads: Sequence[Profile]) -> list[Profile]:
     """Those that a fit can learn from."""
-    return [each for each in workloads if _is_timed(each) and any(map(is_reading, each.rows))]
+    return [each for each in workloads if is_timed(each) and any(map(is_reading, each.rows))]
 
 
 def is_reading(row: Profile) -> bool:
-    return _is_timed(row) and (row.power_w or 0) > 0
+    return is_timed(row) and (row.power_w or 0) > 0
 
 
-def _is_timed(row: Profile) -> bool:
+def is_timed(row: Profile) -> bool:
     return bool(row.time_ms and row.core_mhz and row.mem_mhz)

@@ -3,29 +3,184 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.power_limit import held_mhz, likeliest_mhz
 from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.model.power.holding import OVER_LIMIT, SAME_CLOCK
+from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT, shown_limit_w
 from dvfsmodel.model.power.power_model import PowerModel
-from dvfsmodel.profiles.columns import Columns
+from dvfsmodel.model.power.programs import Programs
+from dvfsmodel.model.power.readings import Points, is_timed
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 TimeCurves = Callable[[Columns], TimeCurve]
+NINETY_PERCENT = 1.645  # standard deviations
+# A reading this share under the one expected at the limit is about as likely held as not; more for a job.
+HOLD_WIDTH, HOLD_WIDTH_BY_SWING = 0.012, 0.2
 
 
 def at_running_clocks(
     profiles: Sequence[Profile], gpu: Gpu, power: PowerModel, time_curves: TimeCurves
 ) -> list[Profile]:
-    """Every row with the clock that it ran at."""
-
-    def left_to_card(row: Profile) -> Profile:
-        if row.power_limit_w is None or (row.core_mhz and row.mem_mhz):
-            return row
-        core_mhz, mem_mhz = row.core_mhz or max(gpu.core_clocks_mhz), row.mem_mhz or gpu.default_mem_mhz
-        return replace(row, core_mhz=core_mhz, mem_mhz=mem_mhz, core_is_cap=True)
-
-    return [
-        replace(left_to_card(each), other_clocks=tuple(map(left_to_card, each.other_clocks)))
-        if each.power_limit_w
-        else each
-        for each in profiles
+    """Every row with the clock that it ran at. Where that was inferred, `requested_core_mhz` holds its cap."""
+    marked = [with_caps(profile, gpu, power.limit_w) for profile in profiles]
+    capped = [
+        index for index, each in enumerate(marked) if each.core_is_cap or any(map(_is_cap, each.other_clocks))
     ]
+    if not capped:
+        return marked
+    leading = with_leading_clocks([marked[index] for index in capped], gpu, power)
+    for index, profile in zip(capped, _with_other_clocks(leading, gpu, power, time_curves), strict=True):
+        marked[index] = profile
+    return marked
+
+
+def with_caps(workload: Profile, gpu: Gpu, default_w: float) -> Profile:
+    """With `core_is_cap` on the rows whose clock is in doubt, and only on those."""
+    if not (workload.other_clocks or workload.core_is_cap or workload.power_limit_w):
+        if (workload.power_w or 0) < AT_LIMIT * default_w:
+            return workload
+    shown_w = shown_limit_w(workload, default_w)
+
+    def marked(row: Profile) -> Profile:
+        if not row.time_ms or not (row.power_limit_w or (row.core_mhz and row.mem_mhz)):
+            return replace(row, core_is_cap=False) if row.core_is_cap else row
+        share = (row.power_w or np.nan) / (row.power_limit_w or shown_w or default_w)
+        # A table that says nothing of limits often gives the clock that was set. Our collector observes it.
+        is_unsaid = not (row.power_limit_w or row.requested_core_mhz or row.time_ci_ms)
+        may_be_set = bool(workload.other_clocks) or SAME_CLOCK * (row.core_mhz or 0) >= gpu.default_core_mhz
+        is_cap = (
+            row.core_is_cap
+            or not row.core_mhz
+            or (is_unsaid and may_be_set and AT_LIMIT < share < OVER_LIMIT)
+        )
+        if not (is_cap or shown_w or not row.mem_mhz):
+            return row
+        return replace(
+            row,
+            core_mhz=row.core_mhz or gpu.default_core_mhz,
+            mem_mhz=row.mem_mhz or gpu.default_mem_mhz,
+            power_limit_w=row.power_limit_w or shown_w,
+            core_is_cap=is_cap and not share < NEAR_LIMIT,
+        )
+
+    first, *others = rows = list(map(marked, workload.rows))
+    is_same = all(new is old for new, old in zip(rows, workload.rows, strict=True))
+    return workload if is_same else replace(first, other_clocks=tuple(others))
+
+
+def with_leading_clocks(workloads: list[Profile], gpu: Gpu, power: PowerModel) -> list[Profile]:
+    """Each with a clock for at least one row: where none is known, the row of the highest limit's."""
+    workloads = list(workloads)
+    places = {
+        index: max(range(len(each.rows)), key=lambda at: _freedom(each.rows[at]))
+        for index, each in enumerate(workloads)
+        if all(row.core_is_cap or not is_timed(row) for row in each.rows) and each.core_is_cap
+    }
+    if places:
+        clocks = _lone_clocks_mhz([workloads[index].rows[at] for index, at in places.items()], gpu, power)
+        for (index, at), core_mhz in zip(places.items(), clocks.tolist(), strict=True):
+            workloads[index] = _with_clocks(workloads[index], {at: core_mhz})
+    return workloads
+
+
+def leading_row(workload: Profile) -> Profile:
+    """The first row if its clock is known, else the known one that drew the most."""
+    known = [row for row in workload.rows if is_timed(row) and not row.core_is_cap]
+    return workload if not workload.core_is_cap else max(known, key=lambda row: row.power_w or 0)
+
+
+def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
+    """The clock at which work that took this long draws its reading, or else its limit."""
+    columns, programs = Columns(rows), Programs(rows)
+    at, activity = Points.of(columns), power.typical.activity(columns, gpu)
+    curves = power.physics.curves(power.scale, activity, at)
+    estimate_w, error = power.estimated(columns, gpu, activity, at)
+    # A count is the same work at any clock, while a share of the peak is more work at a higher one.
+    faster = Columns(rows)
+    faster.core_mhz = 2 * at.core_mhz  # type: ignore[attr-defined]
+    doubled = power.physics.curves(power.scale, power.typical.activity(faster, gpu), Points.of(faster))
+    growth = np.clip(doubled.core_mj / curves.core_mj - 1, 0, 1)
+    curves = power.physics.anchored(curves, activity, at._replace(power_w=estimate_w))
+
+    def above_idle_w(core_mhz: Values) -> Values:
+        there = curves._replace(core_mj=curves.core_mj * (1 + growth * (core_mhz / at.core_mhz - 1)))
+        return programs.mean(there.unhindered_w(core_mhz, *at[1:3]) - curves.idle_w(core_mhz, at.mem_mhz))
+
+    def idle_w(core_mhz: Values) -> Values:
+        return programs.typical(curves.idle_w(core_mhz, at.mem_mhz))
+
+    limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
+    at_cap = idle_w(at.core_mhz), above_idle_w(at.core_mhz)
+    peak_share = (at_cap[0] + curves.peak_ratio * (reading_w - at_cap[0])) / limit_w
+    width = HOLD_WIDTH + HOLD_WIDTH_BY_SWING * (curves.peak_ratio - 1)
+    held_chance = (1 + np.tanh((peak_share - 1) / width + 2)) / 2
+    # Held work would have drawn more at its cap than it did: as much more as the estimate's error makes likely.
+    deviation = programs.typical(error) / NINETY_PERCENT
+    free_w = reading_w * np.exp(held_chance * _mean_if_positive(np.log(sum(at_cap) / reading_w), deviation))
+    weight = first_known(np.maximum(free_w - at_cap[0], 1) / at_cap[1], curves.peak_ratio)
+    running_mhz = held_mhz(
+        lambda core_mhz: idle_w(core_mhz) + weight * above_idle_w(core_mhz),
+        first_known(reading_w, limit_w),
+        np.minimum(np.maximum(curves.lowest_mhz, min(gpu.core_clocks_mhz)), at.core_mhz),
+        at.core_mhz,
+    )
+    return np.where(held_chance < 0.01, at.core_mhz, np.minimum(running_mhz, at.core_mhz))
+
+
+def _with_other_clocks(
+    workloads: list[Profile], gpu: Gpu, power: PowerModel, time_curves: TimeCurves
+) -> list[Profile]:
+    """The rest of the rows get their clocks from the curves through the known ones."""
+    places = [
+        (index, at)
+        for index, each in enumerate(workloads)
+        for at, row in enumerate(each.rows)
+        if row.core_is_cap
+    ]
+    if not places:
+        return workloads
+    owners, of_row = np.unique([index for index, _ in places], return_inverse=True)
+    known = Columns([_known_part(workloads[index]) for index in owners.tolist()])
+    time = time_curves(known)
+    curves = power.predict(known, gpu, time).map(lambda values: np.broadcast_to(values, len(known))[of_row])
+    rows = Points.of(Columns([workloads[index].rows[at] for index, at in places]))
+    limit_w = first_known(rows.power_limit_w, power.limit_w)
+    clocks_mhz = likeliest_mhz(time.map(lambda values: values[of_row]), curves, *rows[:4], limit_w)
+    found: list[dict[int, float]] = [{} for _ in workloads]
+    for (index, at), core_mhz in zip(places, clocks_mhz.tolist(), strict=True):
+        found[index][at] = core_mhz
+    return list(map(_with_clocks, workloads, found))
+
+
+def _known_part(workload: Profile) -> Profile:
+    lead = leading_row(workload)
+    others = (row for row in workload.other_clocks if row is not lead and not row.core_is_cap)
+    return replace(lead, other_clocks=tuple(others))
+
+
+def _with_clocks(workload: Profile, clocks_mhz: dict[int, float]) -> Profile:
+    def ran_at(row: Profile, core_mhz: float) -> Profile:
+        cap_mhz = row.core_mhz or core_mhz
+        core_mhz = cap_mhz if SAME_CLOCK * core_mhz >= cap_mhz else core_mhz
+        return replace(row, core_mhz=core_mhz, requested_core_mhz=cap_mhz, core_is_cap=False)
+
+    rows = [ran_at(row, clocks_mhz[at]) if at in clocks_mhz else row for at, row in enumerate(workload.rows)]
+    return replace(rows[0], other_clocks=tuple(rows[1:])) if len(rows) > 1 else rows[0]
+
+
+def _is_cap(row: Profile) -> bool:
+    return row.core_is_cap
+
+
+def _freedom(row: Profile) -> tuple[bool, float, float]:
+    return row.core_is_cap, row.power_limit_w or np.inf, row.core_mhz or 0
+
+
+def _mean_if_positive(mean: Floats, deviation: Floats) -> Floats:
+    """Of a normal variable, to within a few percent of its deviation."""
+    return np.asarray((np.sqrt(mean**2 + 8 / np.pi * deviation**2) + mean) / 2)

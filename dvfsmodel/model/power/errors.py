@@ -1,0 +1,40 @@
+"""How far a power curve may be off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.model.power.readings import Points
+from dvfsmodel.profiles.columns import Floats
+
+TYPICAL_STEP = 0.4  # in log clock
+WORK_SHARE = 0.5  # of a typical kernel's power, which an error in its time carries over to
+_STEPS = np.exp(-TYPICAL_STEP * np.eye(2))[..., None]
+
+
+class Errors(NamedTuple):
+    """90% half-widths in log power, and weights. The defaults are round guesses."""
+
+    level: float = 0.5  # of an estimate made with every unit's activity known
+    unknown: float = 1.6  # times the deviation of the power of the units whose activity is not
+    core: float = 0.15  # of the change over one unit of log clock
+    mem: float = 0.15
+    time: float = WORK_SHARE  # times the error of the time's own change
+    exponent: float = 0.75  # how those three grow with the distance
+
+    def of_estimate(self, unknown_share: Floats, time_error: Values) -> Floats:
+        variance = self.level**2 + (self.unknown * unknown_share) ** 2 + (WORK_SHARE * time_error) ** 2
+        return np.asarray(np.sqrt(variance))
+
+    def of_slopes(self, time_errors: Floats) -> Floats:
+        """Along the core clock and along the memory clock."""
+        from_time = self.time * time_errors / TYPICAL_STEP**self.exponent
+        return np.asarray(np.hypot([[self.core], [self.mem]], from_time))
+
+
+def time_errors(time: TimeCurve, at: Points) -> Floats:
+    """Of the slowdown, a typical step down each clock."""
+    core_mhz, mem_mhz = _STEPS * np.array(at[:2])[:, None]
+    return np.asarray(time.slowdown_log_error(core_mhz, mem_mhz, at[:2]))

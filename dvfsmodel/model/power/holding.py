@@ -1,0 +1,111 @@
+"""Where the power limit holds each curve back, given the rows that it rests on."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+
+import numpy as np
+
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
+from dvfsmodel.curves.power_limit import with_ceiling
+from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT
+from dvfsmodel.model.power.programs import Programs
+from dvfsmodel.model.power.readings import Points, table_of
+from dvfsmodel.profiles.columns import Floats, first_known
+from dvfsmodel.profiles.profile import Profile
+
+SAME_CLOCK = 1.002  # a mean clock falls this far short of the one that was set
+OVER_LIMIT = 1.02  # only a card at its lowest clock reads more
+LEAST_BUSY_SHARE = 0.02  # of the idle power: a reading under it still leaves the kernels this much
+
+
+def fell_short(rows: Points) -> Values:
+    return rows.requested_core_mhz > SAME_CLOCK * rows.core_mhz
+
+
+def sustained_w(
+    curves: PowerCurve, at: Points, estimate_w: Floats, error: Floats, was_timed: Values, programs: Programs
+) -> tuple[Floats, Values]:
+    """Estimates brought into line with their program's reading or its limit; and whether it keeps that limit.
+
+    Work that was timed at a clock probably kept its limit there. But a profiler times brief bursts, which the
+    card lets pass: an estimate that is surely over the limit stands.
+    """
+    idle_w = np.minimum(curves.idle_w(at.core_mhz, at.mem_mhz), AT_LIMIT * estimate_w)
+    mean_w = idle_w + programs.mean(estimate_w - idle_w)
+    most_w = idle_w + (curves.set_limit_w - idle_w) / curves.peak_ratio
+    over = np.log(mean_w / most_w)
+    stands = np.where(was_timed, np.clip(over / programs.typical(error) - 0.5, 0, 1), 1)
+    stands *= at.time_ms < 1000  # the card acts on its limit in less time than this
+    was_held = fell_short(at) & (mean_w > NEAR_LIMIT * most_w)
+    target_w = np.where(was_held, most_w, np.where(over > 0, most_w * np.exp(over * stands), mean_w))
+    reading_w = programs.readings_w(at.power_w)
+    above_idle_w = np.maximum(first_known(reading_w, target_w) - idle_w, LEAST_BUSY_SHARE * idle_w)
+    power_w = idle_w + (estimate_w - idle_w) * above_idle_w / (mean_w - idle_w)
+    return power_w, (target_w <= most_w) | (reading_w > 0)
+
+
+def held_to_limit(
+    curves: PowerCurve,
+    time: TimeCurve,
+    profiles: Sequence[Profile],
+    at: Points,
+    is_sustained: Values,
+    gpu: Gpu,
+) -> PowerCurve:
+    """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
+    limit_w = curves.set_limit_w
+    most_ratio = np.maximum(curves.peak_ratio_at(limit_w, *at[:3]), 1)
+    is_alone = np.array([profile.timeline is None for profile in profiles])
+    curves = curves._replace(
+        peak_ratio=np.where(
+            is_sustained & is_alone, np.minimum(curves.peak_ratio, most_ratio), curves.peak_ratio
+        ),
+        lowest_mhz=np.minimum(curves.lowest_mhz, at.core_mhz),
+    )
+    least_mhz = np.where(is_sustained, at.core_mhz, min(gpu.core_clocks_mhz))
+    if swept := [index for index, profile in enumerate(profiles) if profile.other_clocks]:
+        curves, least_mhz = _with_other_rows(curves, time, profiles, swept, least_mhz)
+    was_held = fell_short(at) & (at.power_w > NEAR_LIMIT * limit_w) & is_alone
+    most_mhz = np.where(was_held, least_mhz, NO_LIMIT)
+    return with_ceiling(time, curves, least_mhz, most_mhz, max(gpu.core_clocks_mhz))
+
+
+def _with_other_rows(
+    curves: PowerCurve, time: TimeCurve, profiles: Sequence[Profile], swept: list[int], least_mhz: Floats
+) -> tuple[PowerCurve, Floats]:
+    """Also the highest clock at which each ran under its own limit or a lower one."""
+    numbers, least_mhz = np.array(np.broadcast_arrays(*curves)), least_mhz.copy()
+    by_length: dict[int, list[int]] = {}
+    for index in swept:
+        by_length.setdefault(len(profiles[index].other_clocks), []).append(index)
+    for indices in by_length.values():
+        rows, own = table_of([profiles[index] for index in indices]), PowerCurve(*numbers[:, indices])
+        rows = rows._replace(time_ms=time.map(itemgetter(indices)).time_ms(*rows[:2]))
+        unstated_w = np.fmax.reduce(np.where(np.isnan(rows.power_limit_w), np.ceil(rows.power_w), 0))
+        own = own._replace(
+            set_limit_w=first_known(rows.power_limit_w[0], np.fmax(own.set_limit_w, unstated_w))
+        )
+        rows = rows._replace(
+            power_limit_w=first_known(rows.power_limit_w, np.fmax(own.set_limit_w, unstated_w))
+        )
+        numbers[:, indices] = np.broadcast_arrays(*_with_holds(own.fitted(*rows[:4]), rows))
+        least_mhz[indices] = (rows.core_mhz * (rows.power_limit_w <= own.set_limit_w)).max(axis=0)
+    return PowerCurve(*numbers), least_mhz
+
+
+def _with_holds(curves: PowerCurve, rows: Points) -> PowerCurve:
+    """Rows that a lower limit held back show how near to a limit the work runs, and how low the card goes."""
+    share = rows.power_w / rows.power_limit_w
+    at_lowest = share > OVER_LIMIT
+    is_held = ((share > AT_LIMIT) | (fell_short(rows) & (share > NEAR_LIMIT))) & ~at_lowest
+    is_held &= rows.power_limit_w < rows.power_limit_w.max(axis=0)
+    ratios = np.ma.masked_array(curves.peak_ratio_at(rows.power_limit_w, *rows[:3]), ~is_held)
+    lowest_mhz = np.where(at_lowest.any(axis=0), NO_LIMIT, curves.lowest_mhz)
+    return curves._replace(
+        peak_ratio=np.maximum(np.ma.median(ratios, axis=0).filled(curves.peak_ratio), 1),
+        lowest_mhz=np.minimum(lowest_mhz, rows.core_mhz.min(axis=0)),
+        timed_mhz=rows.core_mhz.max(axis=0),
+    )

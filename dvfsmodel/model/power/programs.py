@@ -1,0 +1,43 @@
+"""Kernels that share a timeline, and so share a clock and a mean power."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.profiles.timeline import Timeline
+
+
+class Programs:
+    """A profile on no timeline is a program of its own."""
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        members: dict[Timeline, list[int]] = {}
+        for index, profile in enumerate(profiles):
+            if profile.timeline:
+                members.setdefault(profile.timeline, []).append(index)
+        self._parts = []
+        for timeline, indices in members.items():
+            busy_ms = timeline.busy_ms[[profiles[index].timeline_index for index in indices]]
+            busy_share = timeline.busy_ms.sum() / timeline.wall_ms(np.ones_like(timeline.busy_ms))
+            # Kernels that were filtered out are taken to be like the rest.
+            self._parts.append((indices, busy_share * busy_ms / busy_ms.sum(), timeline.power_w))
+
+    def mean(self, above_idle_w: Floats) -> Floats:
+        """For each kernel, along the last axis, the mean over its program's whole time."""
+        means_w = above_idle_w.copy()
+        for indices, weights, _ in self._parts:
+            means_w[..., indices] = (above_idle_w[..., indices] @ weights)[..., None]
+        return means_w
+
+    def typical(self, values: Floats) -> Floats:
+        """Likewise, over the time that kernels run."""
+        return self.mean(values) / self.mean(np.ones_like(values)) if self._parts else values
+
+    def readings_w(self, own_w: Floats) -> Floats:
+        """Each kernel's program's mean power, or NaN."""
+        readings_w = self.mean(own_w)
+        for indices, _, power_w in self._parts:
+            readings_w[indices] = power_w or np.nan
+        return readings_w

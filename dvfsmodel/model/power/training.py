@@ -1,0 +1,94 @@
+"""One card's power model: the shipped prior, adjusted to the card's own measurements."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.datasets.families import family
+from dvfsmodel.model.calibration import trust
+from dvfsmodel.model.holdout import held_out_in_turn
+from dvfsmodel.model.learners import fit_trusted
+from dvfsmodel.model.power.correction import LEARNER_SETTINGS
+from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, FOR_ALL, fit_offsets
+from dvfsmodel.model.power.limit import enforced_limit_w
+from dvfsmodel.model.power.misses import LevelMisses, calibrated, joined, level_misses, response_misses
+from dvfsmodel.model.power.physics import Physics
+from dvfsmodel.model.power.power_model import PowerModel
+from dvfsmodel.model.power.readings import table_of, with_readings
+from dvfsmodel.model.power.running import TimeCurves, with_caps
+from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.model.settings import Settings
+from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.profile import Profile
+
+LEARNER_KERNELS = 50  # with fewer, no gain of a learner can be told from chance
+ON_ITS_OWN = np.sqrt(FOR_ALL**2 + BY_GENERATION**2 + BY_CARD**2)[None]
+
+
+def fit_power(
+    workloads: Sequence[Profile], gpu: Gpu, settings: Settings, time_curves: TimeCurves
+) -> PowerModel:
+    """With no readings among the workloads, it is the shipped model of the card."""
+    prior = settings.prior("power")
+    model = PowerModel.of(prior, gpu)
+    usable = learnable(workloads, gpu, settings)
+    if not usable:
+        return model
+    if not prior.families.isdisjoint(family(each.kernel) for each in usable):
+        model = replace(model, learners=())  # it may know these kernels, so its misses would prove nothing
+    model = with_typical(replace(model, limit_w=enforced_limit_w(gpu, table_of(usable))), usable, gpu)
+    sample = Sample.of(usable, gpu, model, time_curves)
+    start = np.array([model.physics])
+
+    def fitted(kept: Floats | float) -> PowerModel:
+        [offsets] = fit_offsets([sample], start, np.ones((1, 1)), ON_ITS_OWN, kept=[kept])
+        return replace(model, physics=Physics(*(start[0] * np.exp(offsets)).tolist()))
+
+    whole = replace(
+        fitted(1.0), carried_over=tuple(each for each in model.carried_over if each not in sample.measured())
+    )
+    levels, responses = [], []
+    for held in held_out_in_turn(family(each.kernel) for each in sample.workloads):
+        without, scored = fitted(1.0 * ~held), [sample.workloads[index] for index in np.flatnonzero(held)]
+        levels.append(level_misses(without, scored, gpu))
+        responses.append(response_misses(without, scored, gpu, time_curves))
+    if not levels:
+        return whole
+    whole, level = _with_learners(whole, joined(levels), sample, settings)
+    return replace(whole, errors=calibrated(model.errors, level, joined(responses)))
+
+
+def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> list[Profile]:
+    """Those with a reading. Rows that were left to the card get its default clocks as their cap."""
+    allowed = (each for each in workloads if each.synthetic or settings.synthetic != "only")
+    return with_readings(
+        [each if each.power_limit_w is None else with_caps(each, gpu, np.inf) for each in allowed]
+    )
+
+
+def with_typical(model: PowerModel, workloads: Sequence[Profile], gpu: Gpu) -> PowerModel:
+    return replace(model, typical=model.typical.updated(model.typical.activity(Columns(workloads), gpu).seen))
+
+
+def _with_learners(
+    model: PowerModel, level: LevelMisses, sample: Sample, settings: Settings
+) -> tuple[PowerModel, LevelMisses]:
+    """The prior's learner as far as it helps here, and one of this card's own for what is left."""
+    share = trust(level.misses, level.corrections, level.families, level.weights)
+    learners = [{**each, "trust": share * each["trust"]} for each in model.learners if share]
+    corrections = share * level.corrections
+    if sample.has_activity.sum() >= LEARNER_KERNELS:
+        own, added = fit_trusted(
+            settings.algo,
+            level.features,
+            level.misses - corrections,
+            level.families,
+            weights=level.weights,
+            seed=settings.seed,
+            **LEARNER_SETTINGS,
+        )
+        learners += [own.to_dict() | {"trust": 1.0}] if own else []
+        corrections = corrections + added
+    return replace(model, learners=tuple(learners)), level._replace(corrections=corrections)
