@@ -43,7 +43,7 @@ def _as_blocks(rows: Iterator[_Cells]) -> Iterator[Block]:
 
 def _regular_columns(texts: Sequence[str], header: list[str], separator: str) -> list[tuple[str, ...]] | None:
     """The columns of lines that are all plain rows, found with no step of Python for each."""
-    if not texts[-1].endswith(LINE_ENDS):
+    if not texts[-1].endswith(LINE_ENDS) or "---" in "".join(texts):
         return None
     try:
         rows = list(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))

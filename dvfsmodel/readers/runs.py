@@ -13,6 +13,7 @@ from dvfsmodel.profiles.timeline import Timeline
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.recognise import Table
 from dvfsmodel.readers.rows import Row, grouped, place
+from dvfsmodel.readers.samples import IDLE_OF_LIMIT
 
 log = logging.getLogger(__name__)
 
@@ -60,9 +61,21 @@ def _file(row: Row) -> str:
     return place(row).partition(", line ")[0]
 
 
+def _refuse_if_idle(logged: Row, gpu: Gpu) -> None:
+    """A log of steady power alone shows no idle stretch to compare with."""
+    if logged.get("power_w", np.inf) < IDLE_OF_LIMIT * (gpu.power_limit_w or 0) and "busy" not in logged:
+        raise DvfsError(
+            f"{place(logged)} shows {logged['power_w']:.0f} W, at which a {gpu.name} is idle. Log while the "
+            "program runs, and query utilization.gpu too."
+        )
+
+
 def complete_runs(rows: list[Row], expected: Gpu | None) -> None:
     """Give default clocks to the rows that could state none, and a timeline to a summary's kernels."""
     card = cache(lambda name: expected if expected and same_gpu(name, expected.name) else find_gpu(name))
+    for row in rows:
+        if "device" in row and "sm_activity" not in row and (gpu := card(row.get("gpu", ""))):
+            _refuse_if_idle(row, gpu)
     unclocked = (row for row in rows if "clocks_unstated" in row and "core_mhz" not in row and "gpu" in row)
     for (file, name), alike in grouped(unclocked, lambda row: (_file(row), row["gpu"])).items():
         if gpu := card(name):

@@ -1,17 +1,18 @@
 """The names that people and their tools give the columns of a measurements table."""
 
 import re
+from dataclasses import fields
 from functools import cache
 from typing import NamedTuple
 
 from dvfsmodel.profiles.emulation import EMULATION_COLUMNS
-from dvfsmodel.profiles.profile import NUMERIC_FIELDS
+from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.dcgm import DCGM_NAMES
 
 NUMBERS = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "repeats", "running_core_mhz", "energy_mj")
-TEXTS = ("gpu", "file", "launch_from", "throttle_reasons", "cache")
-_OTHERS = ("kernel", "grid", "block", "synthetic", "core_is_cap", "notes", "variant", "launch_id")
-_OURS = frozenset((*NUMBERS, *TEXTS, *_OTHERS))
+TEXTS = tuple(each.name for each in fields(Profile) if each.type == str | None and each.compare)
+TRUTHS = tuple(each.name for each in fields(Profile) if each.type is bool)
+_OURS = frozenset((*NUMBERS, *TEXTS, *TRUTHS, "grid", "block", "notes", "variant", "launch_id"))
 FRACTIONS = frozenset(("warp_efficiency", "occupancy", "occupancy_limit", "sm_activity")) | frozenset(
     name for name in NUMERIC_FIELDS if name.endswith("_utilisation")
 )

@@ -14,7 +14,7 @@ from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
 from dvfsmodel.readers.rows import Counters, Row, dim3, grouped
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source
-from dvfsmodel.readers.spellings import NUMBERS, TEXTS, spelt_columns
+from dvfsmodel.readers.spellings import NUMBERS, TEXTS, TRUTHS, spelt_columns
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
 
@@ -69,8 +69,7 @@ def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
     kernels = sheet.cells["kernel"]
     texts["kernel"] = list(map(unprotected if "'" in "".join(kernels) else str.strip, kernels))
     texts |= {name: _shapes(sheet, name) for name in ("grid", "block") if name in sheet.cells}
-    if "synthetic" in sheet.cells:
-        texts["synthetic"] = _truths(sheet, "synthetic")
+    texts |= {name: _truths(sheet, name) for name in TRUTHS if name in sheet.cells}
     if "notes" in sheet.cells:
         texts["notes"] = [text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")]
     if variant := next((name for name in ("variant", "launch_id") if name in sheet.cells), None):

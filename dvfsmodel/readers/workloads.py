@@ -70,9 +70,7 @@ def as_profiles(workloads: list[list[Row]]) -> list[Profile]:
     at_default = (defaults[numbered(names)] == np.stack([core_mhz, mem_mhz], axis=1)).all(axis=1)
     # What was asked for, and how well it was timed, are no knowledge of the kernel.
     counted = set(NUMERIC_FIELDS) - {*SETTING, "requested_core_mhz", "requested_mem_mhz", "time_ci_ms"}
-    known = sum(np.isfinite(floats(rows, name)) for name in counted & present) + np.zeros(
-        len(rows)
-    )
+    known = sum(np.isfinite(floats(rows, name)) for name in counted & present) + np.zeros(len(rows))
     timed = np.isfinite(floats(rows, "time_ms"))
     best_last = [mem_mhz, core_mhz, at_default, np.where(limit_w, limit_w, np.inf), known, timed]
     order = np.lexsort([*-np.array(best_last), np.arange(len(sizes)).repeat(sizes)])

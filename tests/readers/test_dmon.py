@@ -43,3 +43,20 @@ def test_logs_of_one_program_at_two_clocks_are_one_workload(exports):
 def test_an_idle_or_damaged_log_is_refused(read, text, message):
     with pytest.raises(DvfsError, match=message):
         read(text)
+
+
+def test_a_log_that_was_stopped_in_the_middle_of_a_line_is_read(read):
+    assert read(LOG + BUSY[:14]) == read(LOG)
+
+
+def test_a_field_that_is_not_watched_is_unknown(read):
+    [profile] = read("#Entity  GRACT  SMACT  DRAMA\nID\n" + "GPU 0  N/W  0.810  N/W\n" * 3)
+    assert (profile.sm_activity, profile.dram_utilisation) == (0.81, None)
+
+
+def test_mig_slices_are_never_taken_for_cards(read):
+    slices = "GPU-I 0  0.950  0.800\nGPU-I 1  0.900  0.100\n"
+    [card] = read("#Entity  SMACT  DRAMA\nGPU 0  0.500  0.400\n" + slices)
+    assert card.sm_activity == 0.5
+    with pytest.raises(DvfsError, match="only MIG slices"):
+        read("#Entity  SMACT  DRAMA\n" + slices)

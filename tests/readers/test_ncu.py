@@ -236,3 +236,11 @@ def test_a_report_is_opened_by_ncu(read, tmp_path, monkeypatch):
 def test_every_metric_that_is_asked_for_is_read():
     assert [known_metric(metric) for metric in METRICS] == list(METRICS)
     assert known_metric("Duration (gpu__time_duration.sum)") == TIME
+
+
+@pytest.mark.parametrize("reading", ["(!) nan", "nan", "n/a", "0"])
+def test_a_failed_launch_is_left_out_with_a_warning(read, caplog, reading):
+    failed = [(metric, unit, reading) for metric, unit, _ in timed(0)]
+    [profile] = read("==ERROR== LaunchFailed\n" + details(timed(2000), failed))
+    assert (profile.time_ms, profile.launches) == (2, 1)
+    assert "ncu measured nothing for it" in caplog.text

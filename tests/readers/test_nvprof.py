@@ -103,3 +103,48 @@ def test_a_v100s_is_not_passed_off_as_a_v100(exports):
 def test_a_log_that_cannot_be_used_says_why(read, text, message):
     with pytest.raises(DvfsError, match=message):
         read(text)
+
+
+PLAIN_SUMMARY = """==12== Profiling result:
+            Type  Time(%)      Time     Calls       Avg       Min       Max  Name
+ GPU activities:   60.00%  600.00us         2  300.00us  290.00us  310.00us  void k<float>(float*)
+                   40.00%  400.00us         1  400.00us  400.00us  400.00us  [CUDA memcpy HtoD]
+      API calls:   99.00%  90.000ms         3  30.000ms  1.0000us  9.0000us  cudaMalloc
+                    1.00%  1.00000s         1  1.00000s  1.00000s  1.00000s  cuDeviceGet
+"""
+PLAIN_TRACE = """==13== Profiling result:
+   Start  Duration   Grid Size  Block Size  Regs*    SSMem*  DSMem*      Size           Device  Stream  Name
+1.0000ms  400.00us           -           -      -         -       -  4.0000MB  GeForce GTX 108       7  [CUDA memcpy HtoD]
+2.0000ms  290.00us    (64 2 1)   (128 1 1)     20  1.5000KB     64B         -  GeForce GTX 108       7  void k<float>(float*) [110]
+3.0000ms  0.3100ms    (64 2 1)   (128 1 1)     20  1.5000KB     64B         -  GeForce GTX 108       7  void k<float>(float*) [117]
+
+Regs: Number of registers used per CUDA thread. This number includes registers used internally.
+"""  # noqa: E501
+PLAIN_METRICS = """==14== Metric result:
+Invocations                Metric Name          Metric Description         Min         Max         Avg
+Device "Tesla P100-PCIE-16GB (0)"
+    Kernel: void k<float>(float*)
+          2           gld_transactions    Global Load Transactions        4096        4096        4096
+          2           dram_utilization   Device Memory Utilization     Low (1)     Low (1)     Low (1)
+          2              sm_efficiency     Multiprocessor Activity      90.00%      92.00%      91.00%
+"""
+
+
+@pytest.mark.parametrize("text", [PLAIN_SUMMARY, PLAIN_TRACE, SUMMARY.replace('"', "")])
+def test_plain_text_gives_the_same_times(read, text):
+    [profile] = read(text)
+    assert (profile.kernel, profile.launches, profile.time_ms) == ("k<float>", 2, pytest.approx(0.3))
+    assert profile.gpu is None  # a name that was cut short is no card
+
+
+def test_plain_times_and_metrics_join_at_the_default_clocks(read, caplog):
+    caplog.set_level("INFO")
+    [profile] = read(PLAIN_TRACE, PLAIN_METRICS)
+    assert (profile.grid, profile.shared_bytes, profile.global_load_sectors) == ((64, 2, 1), 1600, 2048)
+    assert (profile.gpu, profile.core_mhz, profile.core_is_cap) == ("p100", 1328, True)
+    assert "states no clocks" in caplog.text
+
+
+def test_a_summary_whose_names_were_never_quoted(read):
+    [profile] = read(SUMMARY.replace("<float>(float*)", "<float, 4>(float*, int)").replace('"', ""))
+    assert (profile.kernel, profile.launches) == ("k<float, 4>", 2)

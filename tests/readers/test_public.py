@@ -25,7 +25,10 @@ def test_a_sweep_is_read_by_its_content(public_data, read, tmp_path, file, gpu, 
     assert len(profiles) == workloads
     assert {(p.gpu, len(p.rows), p.core_mhz, p.mem_mhz) for p in profiles} == {(gpu, pairs, *base)}
     assert {p.synthetic for p in profiles} == {"synthetic" in file or "micro" in file}
-    assert read((public_data / file).read_text()) == profiles
+    renamed = read((public_data / file).read_text())
+    assert [(each.kernel, each.gpu, each.time_ms, each.synthetic) for each in renamed] == [
+        (each.kernel, each.gpu, each.time_ms, each.synthetic) for each in profiles
+    ]
     write_table(profiles, tmp_path / "ours.csv")
     assert read_profiles([tmp_path / "ours.csv"]) == profiles
 

@@ -30,7 +30,7 @@ ELEMENTWISE = "at::native::vectorized_elementwise_kernel<{}, at::native::{}, std
         (
             "sm90_xmma_gemm_f16f16_f16f32_f32_tn_n_tilesize128x128x64_warpgroupsize1x1x1_execute_segment_k_off"
             "_kernel__5x_cublas",
-            "gemm_f16f16_f16f32_f32_tn_n_128x128x64",
+            "sm90_gemm_f16f16_f16f32_f32_tn_n_128x128x64",
         ),
         (
             "triton_red_fused__to_copy_add_mean_mul_pow_rsqrt_native_layer_norm_backward_12",

@@ -56,6 +56,8 @@ def test_every_field_reads_back(tmp_path):
         kernel="k",
         launches=7,
         synthetic=True,
+        launches_unknown=True,
+        repeats=4,
         file="kernels/k.cu",
         launch_from="main",
         grid=(2, 3, 4),
