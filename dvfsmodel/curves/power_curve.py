@@ -67,7 +67,7 @@ class PowerCurve(NamedTuple):
     def peak_ratio_at(self, limit_w: Values, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """The ratio with which it would just meet this limit at these clocks."""
         idle_w = self.idle_w(core_mhz, mem_mhz)
-        return (limit_w - idle_w) / (self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w)
+        return (limit_w - idle_w) / np.maximum(self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w, 1e-3)
 
     def idle_w(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """With the clocks set and no kernel running."""

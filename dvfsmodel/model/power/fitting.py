@@ -9,11 +9,11 @@ from dvfsmodel.model.power.sample import Sample
 from dvfsmodel.profiles.columns import Floats
 
 # How far data may move each parameter's logarithm: for all cards, for a generation, and for one card.
-_USUAL = 0.5, 0.3, 0.3
+_USUAL = 0.6, 0.4, 0.4
 _OTHERS = {
     "knee": (0.01, 0.1, 0.07),
-    "rise": (0.1, 0.4, 0.4),
-    "bend": (0.1, 0.5, 0.5),
+    "rise": (0.1, 0.3, 0.3),
+    "bend": (0.1, 0.4, 0.4),
     "idle_give": (0.5, 0.3, 0.3),
     "active_give": (1, 0.2, 0.2),
     "dram_give": (1, 0.2, 0.2),
@@ -27,6 +27,7 @@ FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name i
 VOLTAGE = slice(0, 3)
 # A fit's noise, in log power, is a little over its mean miss. Past that the loss grows only linearly.
 NOISE_PER_MISS, LEAST_NOISE = 1.5, 0.01
+TRUSTING_NOISE, TRUSTING_STEPS = 0.02, 3
 MOST_STEPS, SETTLED = 25, 0.05  # the latter is a gain in chi-squared
 _NUDGE = 0.01  # wide enough to feel the knee move past a measured clock
 _NUDGES = _NUDGE * np.eye(len(Physics._fields) + 1, len(Physics._fields), k=-1)
@@ -41,8 +42,8 @@ def fit_offsets(
     *,
     start: Floats | None = None,
     kept: Sequence[Floats | float] | None = None,
-) -> Floats:
-    """The most probable offsets, where sample i has the physics `guesses[i] * exp(members[i] @ offsets)`.
+) -> tuple[Floats, float]:
+    """The most probable offsets, and their cost. Sample i has the physics `guesses[i] * exp(members[i] @ offsets)`.
 
     `deviations` has a row for each offset. `kept` weighs each sample's workloads, to hold some out.
     """
@@ -57,9 +58,11 @@ def fit_offsets(
         trials = guesses[index] * np.exp(members[index] @ offsets + moves)
         return samples[index].misses(Physics(*trials.T[..., None]))
 
-    for _ in range(MOST_STEPS):
+    for round_ in range(MOST_STEPS):
         # Iteratively reweighted Gauss-Newton, with each kind of miss weighed by its present noise.
-        precision = 1 / (deviations**2 * np.hypot(1, offsets / deviations))
+        # The first rounds trust the readings, or a poor start would pass for noisy data.
+        most_noise = TRUSTING_NOISE if round_ < TRUSTING_STEPS else np.inf
+        precision = 1 / deviations**2
         curvature, slope = np.diag(precision.ravel()), (precision * offsets).ravel()
         noises = []
         for index, member in enumerate(members):
@@ -67,6 +70,7 @@ def fit_offsets(
             noises.append(
                 [_noise(each[:, 0], weight) for each, weight in zip(nudged, weights[index], strict=True)]
             )
+            noises[index][1] = min(noises[index][1], most_noise)
             scaled, weight = _flat(nudged, weights[index], noises[index])
             slopes = (scaled[1:] - scaled[0]) / _NUDGE
             if not is_swept[index]:
@@ -76,15 +80,16 @@ def fit_offsets(
             slope += np.kron(member, weighted @ scaled[0])
         step = -np.linalg.solve(curvature, slope).reshape(offsets.shape).clip(-1, 1)
         steps = np.multiply.outer(_STEP_LENGTHS, step)
-        costs = np.hypot(1, (offsets + steps) / deviations).sum(axis=(1, 2))
+        costs = (((offsets + steps) / deviations) ** 2).sum(axis=(1, 2)) / 2
         for index, member in enumerate(members):
             scaled, weight = _flat(misses(index, member @ steps), weights[index], noises[index])
             costs += np.hypot(1, scaled) @ weight
         best = np.nanargmin(costs)
         offsets = offsets + steps[best]
-        if 2 * (costs[0] - costs[best]) < SETTLED * len(samples):
+        if round_ >= TRUSTING_STEPS and 2 * (costs[0] - costs[best]) < SETTLED * len(samples):
             break
-    return offsets
+    counts = [[each.sum() for each in own] for own in weights]
+    return offsets, float(costs[best] + (counts * np.log(noises)).sum())
 
 
 def _noise(misses: Floats, weights: Floats) -> float:

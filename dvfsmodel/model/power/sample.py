@@ -8,7 +8,9 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.power_limit import LOWEST_CLOCK, shares_under
-from dvfsmodel.model.power.activity import DRAM, Activity
+from dvfsmodel.datasets.families import family
+from dvfsmodel.model.power.activity import DRAM, Activity, Typical
+from dvfsmodel.model.power.correction import in_each_view
 from dvfsmodel.model.power.holding import fell_short
 from dvfsmodel.model.power.limit import NEAR_LIMIT
 from dvfsmodel.model.power.physics import Physics, Scale
@@ -19,6 +21,7 @@ from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 INDEPENDENT_ROWS = 5  # a kernel's rows share their misses, so a long sweep counts for little more than this
+INDEPENDENT_WORKLOADS = 2  # likewise of one family
 SWEPT = 0.15  # in log clock: any less may be one setting, or its throttling
 GRID = np.geomspace(LOWEST_CLOCK, 1, 28)  # shares of the top clock, at which the time curves are tabulated
 MOST_ROWS = 24  # of one kernel and kind: the rest of a dense sweep would only slow the fit
@@ -61,6 +64,10 @@ class Sample:
             ) if is_limited else np.empty(0),
         )  # fmt: skip
 
+    def without_activity(self, typical: Typical, gpu: Gpu) -> "Sample":
+        bare = dict(in_each_view(self.workloads, gpu))["time"]
+        return replace(self, activity=typical.activity(Columns(bare), gpu))
+
     def measured(self) -> list[str]:
         """The aspects of the card's power that it shows."""
         core, mem = (self.distances(clock).max(initial=0) > SWEPT for clock in ("core", "mem"))
@@ -83,7 +90,9 @@ class Sample:
             self.has_activity[None],
             *(~np.isnan(rows.power_w) for rows in (self.clocked, self.held, self.held)),
         ]
-        return [each * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read]
+        _, of_family, sizes = np.unique([family(each.kernel) for each in self.workloads], return_inverse=True, return_counts=True)
+        shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
+        return [each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read]
 
     def misses(self, trials: Physics) -> list[Floats]:
         """As (rows, trials, workloads): of the estimate, of power at other clocks, and of time and power under limits."""

@@ -14,7 +14,7 @@ from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.limit import enforced_limit_w
 from dvfsmodel.model.power.misses import LevelMisses, calibrated, joined, level_misses, response_misses
-from dvfsmodel.model.power.physics import Physics
+from dvfsmodel.model.power.physics import GUESS, Physics
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import table_of, with_readings
 from dvfsmodel.model.power.running import TimeCurves, with_caps
@@ -40,11 +40,15 @@ def fit_power(
         model = replace(model, learners=())  # it may know these kernels, so its misses would prove nothing
     model = with_typical(replace(model, limit_w=enforced_limit_w(gpu, table_of(usable))), usable, gpu)
     sample = Sample.of(usable, gpu, model, time_curves)
-    start = np.array([model.physics])
+
+    def fit(guess: Floats, kept: Floats | float) -> tuple[Floats, float]:
+        return fit_offsets([sample], guess, np.ones((1, 1)), ON_ITS_OWN, kept=[kept])
+
+    guesses = [np.array([each]) for each in _starts(model, sample)]
+    start = min(guesses, key=lambda guess: fit(guess, 1.0)[1]) if len(guesses) > 1 else guesses[0]
 
     def fitted(kept: Floats | float) -> PowerModel:
-        [offsets] = fit_offsets([sample], start, np.ones((1, 1)), ON_ITS_OWN, kept=[kept])
-        return replace(model, physics=Physics(*(start[0] * np.exp(offsets)).tolist()))
+        return replace(model, physics=Physics(*(start * np.exp(fit(start, kept)[0]))[0].tolist()))
 
     whole = replace(
         fitted(1.0), carried_over=tuple(each for each in model.carried_over if each not in sample.measured())
@@ -70,6 +74,14 @@ def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> lis
 
 def with_typical(model: PowerModel, workloads: Sequence[Profile], gpu: Gpu) -> PowerModel:
     return replace(model, typical=model.typical.updated(model.typical.activity(Columns(workloads), gpu).seen))
+
+
+def _starts(model: PowerModel, sample: Sample) -> list[Physics]:
+    """No slope leads the knee to a sweep that lies wholly under it, so it also starts from within."""
+    top_mhz = max(sample.clocked.core_mhz.max(initial=0), sample.anchors.core_mhz.max())
+    if "core" not in sample.measured() or top_mhz > model.physics.knee * model.scale.core_mhz:
+        return [model.physics]
+    return [model.physics, model.physics._replace(knee=GUESS.knee * top_mhz / model.scale.core_mhz)]
 
 
 def _with_learners(

@@ -72,7 +72,12 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     offsets = np.zeros_like(deviations)
     for _ in range(2):  # the first fit tells at which clocks the rows under a limit ran
         samples = [_sample(source, prior_with(offsets), settings) for source in sources]
-        offsets = fit_offsets(samples, guesses, members, deviations, start=offsets)
+        # Sweeps with counters also show what to make of a reading that comes without them.
+        counted = [at for at, each in enumerate(samples) if each.has_activity.all() and each.clocked.time_ms.size]
+        every = [*range(len(samples)), *counted]
+        bare = [samples[at].without_activity(PowerModel.of(prior_with(offsets), sources[at].gpu).typical, sources[at].gpu) for at in counted]
+        kept = [1.0] * len(samples) + [misses.POORER_VIEW] * len(bare)
+        offsets, _ = fit_offsets(samples + bare, guesses[every], members[every], deviations, start=offsets, kept=kept)
     for name, own in of_cards.items():
         shown = {
             aspect
