@@ -9,9 +9,7 @@ from dvfsmodel.errors import DvfsError
 
 
 def _option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(
-        *names, metavar=metavar, help=help, rich_help_panel="Launch (source files)", show_default=False
-    )
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
 KernelOption = Annotated[

@@ -16,6 +16,7 @@ def launch_fields(launch: Launch, gpu: Gpu) -> dict[str, Any]:
         "file": launch.file,
         "launch_from": launch.launch_from,
         "launches": launch.count,
+        "launches_unknown": launch.count_is_unknown,
         "gpu": gpu.name,
         "compute_capability": gpu.compute_capability,
         "sms": gpu.sms,

@@ -95,6 +95,7 @@ class Launch:
     file: str | None = None
     launch_from: str = "flags"  # or "main" or "assumed": the weakest of what it rests on
     count: int = 1  # how many of the program's launches it stands for
+    count_is_unknown: bool = False
 
     @property
     def block_shared_bytes(self) -> int:

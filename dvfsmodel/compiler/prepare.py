@@ -1,19 +1,24 @@
 """From a request to launches that are ready to interpret or to run."""
 
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.assume.launch import Reading, complete_launch, read_kernel
 from dvfsmodel.compiler.cache import Sources
-from dvfsmodel.compiler.cuda.module import Compiled
+from dvfsmodel.compiler.cuda.module import LARGEST_FILE_BYTES, Compiled
 from dvfsmodel.compiler.flags import for_kernel, unknown_names
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
+from dvfsmodel.compiler.processes import beside
 from dvfsmodel.compiler.selection import select_kernels, unused_templates
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import LISTED_NAMES, listed
+
+if TYPE_CHECKING:
+    from dvfsmodel.compiler.program.build import Program
 
 Item = TypeVar("Item", Kernel, Reading, Launch)
 Result = TypeVar("Result")
@@ -27,7 +32,7 @@ class Prepared:
 
 
 def prepare_launches(request: LaunchRequest, gpu: Gpu) -> list[Launch]:
-    """A launch for each kernel that the request means and that the card can run."""
+    """Those of the file's `main`, else one for each kernel, that the request means and the card can run."""
     prepared = prepare(request, gpu)
     for warning in prepared.warnings:
         logging.getLogger(__name__).warning(warning)
@@ -35,14 +40,49 @@ def prepare_launches(request: LaunchRequest, gpu: Gpu) -> list[Launch]:
 
 
 def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
-    compiled, kernels = select_kernels(request, gpu)
+    with beside(lambda: _seems_to_have_main(request) and _build_program(request, gpu)) as early:
+        compiled, kernels = select_kernels(request, gpu)
+        has_main = compiled.has_main and request.runs_main and kernels
+        program = (early.result() or _build_program(request, gpu)) if has_main else None
+    if request.main_args and not (compiled.has_main or request.among_others):
+        raise DvfsError(f"{request.path} has no main. Leave out --main-args.")
+    run, warnings = None, []
+    if program:
+        from dvfsmodel.compiler.program.launches import run_main
+
+        run = run_main(program, compiled, request, gpu)
+        kernels, unlaunched = run.chosen(kernels, compiled, is_named=bool(request.kernels))
+        warnings = run.warnings + unlaunched
+
+    def launches_of(reading: Reading) -> list[Launch]:
+        if run and reading.kernel.entry in run.calls:
+            return run.launches(reading, request, gpu)
+        return [_assumed(reading, request, gpu)]
+
     readings, unread = each_kernel(kernels, lambda kernel: read_kernel(compiled, kernel, gpu))
-    unknown = unknown_names(request, readings)
-    launches, refused = each_kernel(readings, lambda reading: _assumed(reading, request, gpu))
-    launches = [replace(launch, file=str(request.path)) for launch in launches]
-    return Prepared(
-        launches, _file_warnings(compiled, request) + unread + unknown + refused, compiled.sources
+    warnings += (
+        _file_warnings(compiled, request, has_run=bool(program)) + unread + unknown_names(request, readings)
     )
+    found, refused = each_kernel(readings, launches_of)
+    launches = [replace(launch, file=str(request.path)) for some in found for launch in some]
+    return Prepared(launches, warnings + refused, {**compiled.sources, **(run.sources if run else {})})
+
+
+def _seems_to_have_main(request: LaunchRequest) -> bool:
+    """If so, it is built while the kernels are."""
+    if (
+        not request.runs_main
+        or not request.path.is_file()
+        or request.path.stat().st_size > LARGEST_FILE_BYTES
+    ):
+        return False
+    return re.search(rb"\bmain\s*\(", request.path.read_bytes()) is not None
+
+
+def _build_program(request: LaunchRequest, gpu: Gpu) -> "Program":
+    from dvfsmodel.compiler.program.build import build_program
+
+    return build_program(replace(request, kernel=None), gpu)
 
 
 def _assumed(reading: Reading, request: LaunchRequest, gpu: Gpu) -> Launch:
@@ -64,14 +104,14 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
     return results, [f"Left out: {failure}" for failure in failures]
 
 
-def _file_warnings(compiled: Compiled, request: LaunchRequest) -> list[str]:
+def _file_warnings(compiled: Compiled, request: LaunchRequest, has_run: bool) -> list[str]:
     warnings = []
     if compiled.missing_headers:
         warnings.append(
             f"{request.path.name} compiled without {listed(compiled.missing_headers)} (not found). "
             "If the kernels take settings from there, pass -I with the folder."
         )
-    elif compiled.host_error:
+    elif compiled.host_error and not has_run:
         warnings.append(f"Host code that does not compile here was left out: {compiled.host_error}")
     if not request.kernel and (unused := unused_templates(compiled)):
         warnings.append(

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ def profile_source(request: LaunchRequest, gpu: Gpu) -> list[Profile]:
         compile_key(request, gpu),
         cache.code_version("emulator", "profiles", "ptx"),
         replace(request, args={name: _content(value) for name, value in request.args.items()}),
+        Path.cwd(),  # main may read files from there
         gpu,
         gpu.sm,
     )
@@ -35,17 +37,19 @@ def profile_source(request: LaunchRequest, gpu: Gpu) -> list[Profile]:
 
 
 def _analyse(request: LaunchRequest, gpu: Gpu) -> tuple[dict[str, Any], cache.Sources]:
-    # Imported here, as an answer from the cache needs neither.
+    # Imported here, as an answer from the cache needs none of them.
     from dvfsmodel.compiler.prepare import each_kernel, prepare
+    from dvfsmodel.compiler.program.sampling import merged
     from dvfsmodel.emulator.emulate import emulate
 
-    def profiled(launch: Launch) -> dict[str, Any]:
+    def profiled(launch: Launch) -> Profile:
         profile = emulate(launch, gpu)
-        return asdict(replace(profile, notes=launch.assumptions + profile.notes))
+        return replace(profile, notes=launch.assumptions + profile.notes)
 
     prepared = prepare(request, gpu)
     profiles, left_out = each_kernel(prepared.launches, profiled)
-    return {"profiles": profiles, "warnings": prepared.warnings + left_out}, prepared.sources
+    analysis = {"profiles": list(map(asdict, merged(profiles))), "warnings": prepared.warnings + left_out}
+    return analysis, prepared.sources
 
 
 def _content(value: ArgumentValue) -> str:

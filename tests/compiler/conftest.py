@@ -26,6 +26,7 @@ def launches(source):
     """The launches of some CUDA text or of a file, by kernel name."""
 
     def prepare(code, gpu="h100", grid=None, block=None, **fields):
+        fields.setdefault("runs_main", False)
         path = source(code) if isinstance(code, str) else code
         request = LaunchRequest(path=path, grid=dim3(grid, "grid"), block=dim3(block, "block"), **fields)
         return {launch.name: launch for launch in prepare_launches(request, get_gpu(gpu))}

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dvfsmodel.compiler import processes
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.frontend import Source
 from dvfsmodel.compiler.cuda.host_launches import launched_blocks
@@ -278,9 +279,9 @@ def test_threads_compile_side_by_side(launches, source):
 
 
 def test_a_compiler_that_does_not_finish_is_stopped(monkeypatch, tmp_path):
-    monkeypatch.setattr(toolchain, "TOOL_LIMIT_S", 0.1)
+    monkeypatch.setattr(processes, "TOOL_LIMIT_S", 0.1)
     with pytest.raises(DvfsError, match="sleep did not finish"):
-        toolchain.run_tool(["sleep", "600"], tmp_path)
+        processes.run_tool(["sleep", "600"], tmp_path)
 
 
 def test_a_misspelt_kernel_shows_the_error_rather_than_no_kernel(launches):

@@ -96,6 +96,7 @@ def test_a_manifest_reads_back_from_wherever_its_folder_is(tmp_path):
             buffer_bytes={"out": 64},
             defines=("N=1",),
             synthetic=True,
+            runs_main=False,
         )
 
     (tmp_path / "old").mkdir()

@@ -1,6 +1,7 @@
 """What nvcc and NVRTC have in common: source text in, PTX or diagnostics out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +12,8 @@ from dvfsmodel.errors import DvfsError
 LEGACY_HEADER = Path(__file__).with_name("legacy.cuh")
 WANTED_VARIABLE = "dvfsmodel_wanted"
 LANGUAGE_FLAGS = ("-std=c++17", "-w")
+# Headers whose functions only mark places for a profiler, with the prefix of their names.
+PROFILER_HEADERS = {"cuda_profiler_api.h": "cudaProfiler", "nvToolsExt.h": "nvtx"}
 
 _LIBRARY_TYPES = ("cuComplex.h", "cuda_fp16.h", "cuda_bf16.h")
 _DEFINE = re.compile(r"([A-Za-z_]\w*(?:\([\w ,.]*\))?)(?:=(.*[^\\\n]|))?")
@@ -36,23 +39,24 @@ class Frontend(Protocol):
 
 def stand_in(header: str) -> str:
     """For a header that is missing. Those of CUDA's libraries also bring types that kernels use."""
-    return "".join(f"#include <{name}>\n" for name in _LIBRARY_TYPES) if is_library_header(header) else ""
+    return "".join(f"#include <{name}>\n" for name in _LIBRARY_TYPES) if library_of(header) else ""
 
 
-def is_library_header(header: str) -> bool:
-    return re.fullmatch(r"(cublas|cusparse|cusolver|cufft|cudnn|nccl)\w*\.h", header) is not None
+def library_of(header: str) -> str | None:
+    found = re.fullmatch(r"(cublas|cusparse|cusolver|cufft|cudnn|nccl)\w*\.h", header)
+    return found[1] if found else None
 
 
 def names_an_instance(kernel: str) -> bool:
     return _KERNEL_NAME.fullmatch(kernel) is not None
 
 
-def main_file(request: LaunchRequest) -> str:
+def main_file(request: LaunchRequest, preamble: Sequence[str] = ()) -> str:
     """What is really compiled. The user's words go in here, as nvcc hands its options to a shell."""
     path = request.path.absolute()
     if re.search(r'["\n\r\\]', str(path)):
         raise DvfsError(f"C++ cannot include {str(path)!r}. Take the quote or control character out of it.")
-    lines = [f'#include "{LEGACY_HEADER}"']
+    lines = [f'#include "{LEGACY_HEADER}"', *preamble]
     for define in request.defines:
         if not (match := _DEFINE.fullmatch(define)):
             raise DvfsError(f"-D takes NAME or NAME=VALUE, as in -D TILE=32, not {define!r}.")

@@ -1,12 +1,12 @@
 """One source file, compiled for one card."""
 
+import logging
 import os
 import re
 import tempfile
-import threading
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.frontend import (
+    PROFILER_HEADERS,
     WANTED_VARIABLE,
     Frontend,
-    is_library_header,
+    Source,
+    library_of,
     main_file,
     names_an_instance,
 )
@@ -29,12 +31,13 @@ from dvfsmodel.compiler.cuda.ptxas import assemble
 from dvfsmodel.compiler.cuda.repair import device_code, kernel_templates
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
 from dvfsmodel.compiler.parameters import DebugInfo, Parameter, parameter_from_json
+from dvfsmodel.compiler.processes import later
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 
 LARGEST_FILE_BYTES = 32 << 20
 MOST_NEIGHBOURS = 1000  # searched for one that includes a file that does not compile alone
-_LOCKS: dict[str, threading.Lock] = {}  # threads that want the same build wait for the first
+PATIENCE_S = 3  # then the user is told what takes so long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,7 @@ class Compiled:
     wanted_entries: dict[str, str] = field(
         default_factory=dict
     )  # what each `--kernel 'k<...>'` turned out to be
+    has_main: bool = False
     missing_headers: list[str] = field(default_factory=list)
     host_error: str | None = None  # the first in code that was then left out
 
@@ -68,20 +72,7 @@ def compile_file(request: LaunchRequest, gpu: Gpu) -> Compiled:
     _check_paths(request)
     # With the content in the key, going back to an earlier version of the file finds its build too.
     key = cache.make_key(compile_key(request, gpu), cache.file_digests([request.path.absolute()]))
-    with _LOCKS.setdefault(key, threading.Lock()):
-        return _from_json(*(cache.load(key) or _build_and_store(request, gpu, key)))
-
-
-def _build_and_store(request: LaunchRequest, gpu: Gpu, key: str) -> tuple[dict[str, Any], cache.Sources]:
-    started_ns = time.time_ns()
-    with tempfile.TemporaryDirectory(prefix="dvfsmodel-") as folder:
-        built, files = _build(request, gpu, Path(folder))
-    sources = cache.file_digests([*files, *filter(None, [built["cubin"]])])
-    for file in files:  # saved while it was being compiled: this build may be of either version
-        if sources[str(file)] and started_ns <= file.stat().st_mtime_ns <= time.time_ns():
-            sources[str(file)] = "changing"
-    cache.store(key, built, sources)
-    return built, sources
+    return _from_json(*cache.remembered(key, lambda: _build(request, gpu)))
 
 
 def _check_paths(request: LaunchRequest) -> None:
@@ -96,20 +87,23 @@ def _check_paths(request: LaunchRequest) -> None:
             raise DvfsError(f"-I {folder}: there is no such folder. Check the path.")
 
 
-def _build(request: LaunchRequest, gpu: Gpu, folder: Path) -> tuple[dict[str, Any], list[Path]]:
-    """What a `Compiled` holds, as plain data, and the files that it depends on."""
-    if request.path.suffix.lower() == ".ptx":
-        built: dict[str, Any] = {"ptx": request.path.read_text("utf-8-sig", "replace")}
-        files = [request.path.absolute()]
-    else:
-        built, files = _build_source(request, _frontend(gpu, folder))
-    cubin, resources = assemble(built["ptx"], gpu, folder)
+def _build(request: LaunchRequest, gpu: Gpu) -> cache.Made:
+    """What a `Compiled` holds, as plain data."""
+    slow = partial(logging.getLogger(__name__).info, "Compiling %s…", request.path.name)
+    with tempfile.TemporaryDirectory(prefix="dvfsmodel-") as folder, later(PATIENCE_S, slow):
+        if request.path.suffix.lower() == ".ptx":
+            built: dict[str, Any] = {"ptx": request.path.read_text("utf-8-sig", "replace")}
+            files = [request.path.absolute()]
+        else:
+            built, files = _build_source(request, _frontend(gpu, Path(folder)))
+        cubin, resources = assemble(built["ptx"], gpu, Path(folder))
     order = {entry: place for place, entry in enumerate(re.findall(r"\.entry\s+([\w$%]+)", built["ptx"]))}
     built["resources"] = {
         entry: asdict(resources[entry]) for entry in sorted(resources, key=order.__getitem__)
     }
-    built["cubin"] = cubin and str(cache.keep_file(cubin, ".cubin"))
-    return built, files
+    kept = [cache.keep_file(cubin, ".cubin")] if cubin else []
+    built["cubin"] = str(kept[0]) if kept else None
+    return cache.Made(built, files, kept)
 
 
 def _frontend(gpu: Gpu, folder: Path) -> Frontend:
@@ -139,8 +133,13 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
             kernel.namespace + kernel.name: kernel.template for kernel in kernel_templates(outline)
         },
         "host_blocks": launched_blocks(outline),
+        "has_main": any(piece.name == "main" and not piece.parent for piece in outline.pieces),
         "host_error": str(host_errors[0]) if host_errors else None,
-        "missing_headers": [header for header in source.missing_headers if not is_library_header(header)],
+        "missing_headers": [
+            header
+            for header in source.missing_headers
+            if not (library_of(header) or Path(header).name in PROFILER_HEADERS)
+        ],
     }
     if debug_ptx:
         debug = DebugInfo(debug_ptx)
@@ -149,8 +148,7 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
             entry: list(map(asdict, found)) for entry, found in described.items() if found is not None
         }
         built["variables"] = {name: asdict(variable) for name, variable in debug.variables().items()}
-    files = [Path(file) for file in source.user_files if Path(file).is_absolute()]
-    return built, _with_rivals(files, source.missing_headers, include_dirs)
+    return built, files_read(source, include_dirs)
 
 
 def _includer(path: Path) -> Path | None:
@@ -162,13 +160,14 @@ def _includer(path: Path) -> Path | None:
     return None
 
 
-def _with_rivals(files: list[Path], missing_headers: tuple[str, ...], include_dirs: list[Path]) -> list[Path]:
-    """The files that were read, and the places where a new file would be read instead."""
+def files_read(source: Source, include_dirs: list[Path]) -> list[Path]:
+    """With the places where a new file would be read instead."""
+    files = [Path(file) for file in source.user_files if Path(file).is_absolute()]
     folders = {*include_dirs, *(file.parent for file in files)}
     found = {
         file.relative_to(folder) for file in files for folder in include_dirs if file.is_relative_to(folder)
     }
-    headers = found | set(map(Path, missing_headers))
+    headers = found | set(map(Path, source.missing_headers))
     return sorted({*files, *(folder / header for folder in folders for header in headers)})
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dvfsmodel.compiler.cuda.diagnostics import compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
-from dvfsmodel.compiler.cuda.toolchain import run_tool
+from dvfsmodel.compiler.processes import run_tool
 
 _FLAGS = (*LANGUAGE_FLAGS, "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler")
 _MAIN = "command line"
@@ -24,26 +24,21 @@ class Nvcc:
     folder: Path  # empty, and ours to write in
 
     def read(self, text: str, include_dirs: list[Path]) -> Source:
-        (self.folder / "main.cu").write_text(f'#line 1 "{_MAIN}"\n{text}', "utf-8", "surrogateescape")
+        self.write_main(text)
         # Links keep the user's folder names away from the shell that nvcc runs its steps in.
         for number, include_dir in enumerate(include_dirs):
             (self.folder / f"include{number}").symlink_to(include_dir)
-        search = [*(f"-Iinclude{number}" for number in range(len(include_dirs))), f"-isystem={_STUBS}"]
-
-        def unlinked(output: str) -> str:
-            return _LINKED_FOLDER.sub(lambda link: str(include_dirs[int(link[1] or link[2])]), output)
-
         missing: list[str] = []
         while True:
-            succeeded, output = self._run("-E", *search, "main.cu", "-o", "main.ii")
+            succeeded, output = self.run("-E", *self.search_path(include_dirs), "main.cu", "-o", "main.ii")
             if succeeded:
                 break
             header = _MISSING_HEADER.search(output)
-            if not header or header[1] in missing or not self._stub(header[1]):
-                raise compile_error(read_errors(unlinked(output)), missing, output)
+            if not header or header[1] in missing or not self.supply(header[1], stand_in(header[1])):
+                raise compile_error(read_errors(self.unlinked(output, include_dirs)), missing, output)
             missing.append(header[1])
         text = (self.folder / "main.ii").read_text("utf-8", "surrogateescape")
-        text = unlinked(text) if include_dirs else text
+        text = self.unlinked(text, include_dirs) if include_dirs else text
         entered = set(_ENTERED_FILE.findall(text)) - {str(LEGACY_HEADER)}
         cuda = next(str(Path(file).parent) for file in entered if file.endswith("/crt/host_config.h"))
         user_files = {file for file in entered if not Path(file).is_relative_to(Path(cuda).parent)}
@@ -53,16 +48,28 @@ class Nvcc:
         stem = "debug" if debug else "kernels"
         (self.folder / f"{stem}.cup").write_text(text, "utf-8", "surrogateescape")
         detail = "-G" if debug else "-lineinfo"
-        succeeded, output = self._run("-ptx", detail, "-Xcudafe=--error_limit=10000", f"{stem}.cup")
+        succeeded, output = self.run("-ptx", detail, "-Xcudafe=--error_limit=10000", f"{stem}.cup")
         return (self.folder / f"{stem}.ptx").read_text("utf-8", "replace") if succeeded else None, output
 
-    def _run(self, *words: str) -> tuple[bool, str]:
-        return run_tool([self.program, f"-arch={self.target}", *_FLAGS, *words], self.folder)
+    def write_main(self, text: str) -> None:
+        (self.folder / "main.cu").write_text(f'#line 1 "{_MAIN}"\n{text}', "utf-8", "surrogateescape")
 
-    def _stub(self, header: str) -> bool:
+    def run(self, *words: str, virtual: bool = False) -> tuple[bool, str]:
+        """A `virtual` target gets no machine code."""
+        target = self.target.replace("sm", "compute") if virtual else self.target
+        return run_tool([self.program, f"-arch={target}", *_FLAGS, *words], self.folder)
+
+    def search_path(self, include_dirs: list[Path]) -> list[str]:
+        return [*(f"-Iinclude{number}" for number in range(len(include_dirs))), f"-isystem={_STUBS}"]
+
+    def unlinked(self, output: str, include_dirs: list[Path]) -> str:
+        return _LINKED_FOLDER.sub(lambda link: str(include_dirs[int(link[1] or link[2])]), output)
+
+    def supply(self, header: str, text: str) -> bool:
+        """Put `text` in the place of a missing header, unless its name leads out of the folder."""
         (self.folder / _STUBS).mkdir(parents=True, exist_ok=True)
         stub = (self.folder / _STUBS / header).resolve()
         if inside := stub.is_relative_to((self.folder / "stubs").resolve()):
             stub.parent.mkdir(parents=True, exist_ok=True)
-            stub.write_text(_USUAL_INCLUDES + stand_in(header))
+            stub.write_text(_USUAL_INCLUDES + text)
         return inside

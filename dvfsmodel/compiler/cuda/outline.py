@@ -84,12 +84,10 @@ class Outline:
         return [found.start() for found in re.finditer("\n", self.text)]
 
     def _user_tokens(self, source: Source) -> Iterator[Token]:
-        ends = [marker.start() for marker in self._markers[1:]] + [len(self.text)]
-        for marker, end in zip(self._markers, ends, strict=True):
-            if marker[2] in source.user_files:
-                for match in _TOKEN.finditer(self.text, marker.end(), end):
-                    if not match["skipped"]:
-                        yield Token(match[0], *match.span())
+        for start, end in _user_spans(source, self._markers):
+            for match in _TOKEN.finditer(self.text, start, end):
+                if not match["skipped"]:
+                    yield Token(match[0], *match.span())
 
     def _scope(self, at: int, end: int, parent: Piece | None, namespace: str) -> None:
         while at < end:
@@ -177,6 +175,19 @@ class Outline:
 
     def _code(self, first: int, last: int) -> str:
         return joined(self._tokens[first : last + 1])
+
+
+def user_text(source: Source) -> str:
+    """Without what the system's and CUDA's headers brought."""
+    spans = _user_spans(source, list(MARKER.finditer(source.text)))
+    return "".join(source.text[start:end] for start, end in spans)
+
+
+def _user_spans(source: Source, markers: list[re.Match[str]]) -> Iterator[tuple[int, int]]:
+    ends = [marker.start() for marker in markers[1:]] + [len(source.text)]
+    for marker, end in zip(markers, ends, strict=True):
+        if marker[2] in source.user_files:
+            yield marker.end(), end
 
 
 def joined(tokens: list[Token]) -> str:

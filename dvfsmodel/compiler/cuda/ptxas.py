@@ -11,9 +11,9 @@ from dvfsmodel.compiler.cuda.toolchain import (
     OLDEST_TARGET,
     cuda_files,
     ptx_target,
-    run_tool,
     target,
 )
+from dvfsmodel.compiler.processes import run_tool
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 

@@ -1,17 +1,17 @@
 """Getting the kernels out of a file whose host code may not compile here.
 
-Host code is never run, and matters only where it instantiates a kernel template. So the bodies of all other
+To the kernels, host code matters only where it instantiates a kernel template. So the bodies of all other
 host functions go at once, and what is left gives way statement by statement where the compiler objects.
 """
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 from dvfsmodel.compiler.cuda.diagnostics import Error, compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import WANTED_VARIABLE, Frontend, Source
 from dvfsmodel.compiler.cuda.outline import MARKER, Outline, Piece, joined
+from dvfsmodel.compiler.processes import beside
 
 MOST_ATTEMPTS = 16
 # Not an instruction, so that a kernel which does reach such a function fails rather than skips it.
@@ -34,11 +34,10 @@ def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceC
     seen: list[Error] = []
     for _ in range(MOST_ATTEMPTS):
         build = partial(frontend.to_ptx, _edited(outline, edits))
-        with ThreadPoolExecutor(1) as pool:
-            debug = pool.submit(build, debug=True)
+        with beside(partial(build, debug=True)) as debug:
             ptx, output = build(debug=False)
-        if ptx is not None:
-            return DeviceCode(_TAGGED_FILE.sub(r"\1", ptx), debug.result()[0], seen)
+            if ptx is not None:
+                return DeviceCode(_TAGGED_FILE.sub(r"\1", ptx), debug.result()[0], seen)
         errors = read_errors(output)
         culprits = [(error, _editable(outline, error, edits)) for error in errors]
         if not errors or not all(piece for _, piece in culprits):

@@ -2,17 +2,12 @@
 
 import os
 import shutil
-import signal
-import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.errors import DvfsError
 
 OLDEST_TARGET = 7.5  # of CUDA 13
-TOOL_LIMIT_S = 120
 INSTALL_HINT = "pip install 'cuda-toolkit[nvcc,nvrtc,cudart,cccl,crt]==13.0.*'"
 _SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
 
@@ -54,29 +49,3 @@ def target(compute_capability: float) -> str:
 
 def ptx_target(gpu: Gpu) -> str:
     return target(max(gpu.compute_capability, OLDEST_TARGET))
-
-
-def run_tool(command: Sequence[str | Path], folder: Path) -> tuple[bool, str]:
-    """Whether it succeeded, and all that it printed."""
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=os.environ | {"LC_ALL": "C", "TMPDIR": "."},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        try:
-            output, _ = process.communicate(timeout=TOOL_LIMIT_S)
-        except subprocess.TimeoutExpired:
-            raise DvfsError(
-                f"{Path(command[0]).name} did not finish in {TOOL_LIMIT_S} s. "
-                "Move the kernel to a smaller file, or unroll less."
-            ) from None
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)  # nvcc leaves its work to children
-    return process.returncode == 0, output

@@ -1,0 +1,144 @@
+"""What the stand-in for the CUDA runtime asks about the card and the kernels, in 64-bit numbers."""
+
+import struct
+import threading
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.compiler.assume.expressions import LOADED
+from dvfsmodel.compiler.assume.launch import Reading, read_kernel
+from dvfsmodel.compiler.assume.usage import slot
+from dvfsmodel.compiler.cuda.module import Compiled
+from dvfsmodel.compiler.limits import MOST_THREADS
+from dvfsmodel.compiler.occupancy import ceil_div, resident_blocks
+from dvfsmodel.compiler.parameters import Field
+from dvfsmodel.compiler.values import storage
+from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import demangled, source_name
+from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.formats import literal
+from dvfsmodel.ptx.parser import _outline
+
+WORD_BYTES = 8
+_USUAL_MEMORY_GIB = 16
+_USUAL_REGISTERS = 32
+
+
+class Answers:
+    """Names are compared demangled, as an unnamed namespace is mangled anew in each build."""
+
+    def __init__(self, compiled: Compiled, gpu: Gpu) -> None:
+        self._compiled, self._gpu = compiled, gpu
+        self._lock = threading.Lock()
+        self._kernels = {demangled(kernel.entry): kernel for kernel in compiled.kernels}
+        # In the order of their numbers.
+        self.kernel_names: list[str] = []
+        self.variable_names: list[str] = []
+        self.readings: dict[int, Reading] = {}  # of the kernels that are the file's own, and can be read
+
+    def __call__(self, question: str) -> bytes:
+        gpu, sm = self._gpu, self._gpu.sm
+        with self._lock:
+            match question.split(" ", 1):
+                case ["card"]:
+                    version = divmod(round(gpu.compute_capability * 10), 10)
+                    clocks_khz = gpu.top_core_mhz * 1000, max(gpu.listed_mem_clocks_mhz) * 1000
+                    memory = gpu.bus_bits, gpu.l2_kib << 10
+                    shared = sm.shared_kib << 10, sm.block_shared_kib << 10
+                    room = sm.max_warps * WARP_THREADS, sm.max_blocks
+                    return _packed(*version, gpu.sms, *clocks_khz, *memory, *room, *shared)
+                case ["memory"]:
+                    return _packed((gpu.memory_gib or _USUAL_MEMORY_GIB) * 2**30)
+                case ["name"]:
+                    return _padded(next(iter(gpu.aliases), gpu.title).encode() + b"\0")
+                case ["kernel", entry]:
+                    return _packed(*self._kernel(demangled(entry)))
+                case ["variable", symbol]:
+                    name = demangled(symbol)
+                    return _packed(_number(self.variable_names, name)) + _padded(self._initial.get(name, b""))
+                case ["blocks", numbers]:
+                    number, threads, shared_bytes = map(int, numbers.split())
+                    registers, static_bytes, *_ = self._resources(number)
+                    return _packed(
+                        resident_blocks(gpu, max(threads, 1), registers, static_bytes + shared_bytes)
+                    )
+        raise ValueError(question)
+
+    def _kernel(self, name: str) -> list[int]:
+        """As `Kernel` in runtime/launches.h."""
+        number = _number(self.kernel_names, name)
+        if name in self._kernels and number not in self.readings:
+            with suppress(DvfsError):  # the cause is told when it is read for an assumed launch
+                self.readings[number] = read_kernel(self._compiled, self._kernels[name], self._gpu)
+        if not (reading := self.readings.get(number)):
+            return [number, *self._resources(number), 0, 0, 0]
+        stores = [access.address.names for access in reading.usage.accesses if access.is_store]
+        written = frozenset[str]().union(*stores)
+        homes = {name for name in written if not name.startswith("%")} - {LOADED}
+        # A function that was not inlined, or a pointer that was loaded, may write anywhere.
+        writes_anywhere = bool(reading.usage.callee_symbols) or any(
+            not names & homes for names in stores if LOADED in names
+        )
+        sizes, elements, variables = [], [], []
+        for item in reading.signature.inputs:
+            fields = item.parameter.fields
+            if item.space != "param":
+                is_written = item.symbol in written and item.space == "global"
+                variables += [
+                    _number(self.variable_names, demangled(item.symbol)),
+                    is_written and _element(fields[:1]),
+                ]
+                continue
+            sizes.append(item.parameter.size_bytes)
+            for offset in range(0, ceil_div(sizes[-1], WORD_BYTES) * WORD_BYTES, WORD_BYTES):
+                is_written = writes_anywhere or slot(item.symbol, offset) in written
+                elements.append(
+                    is_written and _element([field for field in fields if field.offset == offset])
+                )
+        counts = len(sizes), len(elements), len(variables) // 2
+        return [number, *self._resources(number), *counts, *sizes, *elements, *variables]
+
+    def _resources(self, number: int) -> tuple[int, int, int, int]:
+        if not (reading := self.readings.get(number)):
+            return _USUAL_REGISTERS, 0, 0, MOST_THREADS
+        kernel, limits = reading.kernel, reading.limits
+        most_threads = min(limits.most_threads, limits.launch_bound or MOST_THREADS)
+        return kernel.registers, kernel.static_shared_bytes, kernel.local_bytes, most_threads
+
+    @cached_property
+    def _initial(self) -> dict[str, bytes]:
+        """An address in an initialiser reads as zero."""
+        found = _outline(self._compiled.kernels[0].ptx)[1]
+        return {
+            demangled(name): b"".join(
+                literal(value if isinstance(value, int | float) else 0, variable.type).tobytes()
+                for value in variable.initial
+            )
+            for name, variable in found.items()
+        }
+
+    def source_name(self, number: int) -> str:
+        return source_name(self.kernel_names[number])
+
+
+def _element(fields: "list[Field] | tuple[Field, ...]") -> int:
+    """As `Element` in runtime/results.h."""
+    dtype = storage(fields[0].dtype) if fields else np.dtype(np.int32)
+    return -dtype.itemsize if dtype in (np.float32, np.float64) else dtype.itemsize
+
+
+def _number(names: list[str], name: str) -> int:
+    if name not in names:
+        names.append(name)
+    return names.index(name)
+
+
+def _packed(*numbers: float) -> bytes:
+    return struct.pack(f"{len(numbers)}q", *map(int, numbers))
+
+
+def _padded(content: bytes) -> bytes:
+    return content + bytes(-len(content) % WORD_BYTES)

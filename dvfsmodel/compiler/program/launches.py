@@ -1,0 +1,178 @@
+"""From a file with a `main` to that program's launches."""
+
+import re
+import struct
+import time
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.compiler import cache
+from dvfsmodel.compiler.assume.launch import Reading
+from dvfsmodel.compiler.cuda.module import Compiled
+from dvfsmodel.compiler.flags import for_kernel
+from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
+from dvfsmodel.compiler.processes import beside
+from dvfsmodel.compiler.program import results
+from dvfsmodel.compiler.program.answers import Answers
+from dvfsmodel.compiler.program.build import Program
+from dvfsmodel.compiler.program.calls import Call, Layout, calls_by_kernel, kernel_number
+from dvfsmodel.compiler.program.overrides import GRID, Recorded, launch_flags
+from dvfsmodel.compiler.program.recording import Recording, record
+from dvfsmodel.compiler.program.sampling import MOST_SHAPES, sampled
+from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import listed
+
+_BOOKKEEPING = re.compile("Create|Destroy|Set|Get|Plan")  # a library's functions that launch nothing
+_SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
+
+
+@dataclass
+class MainRun:
+    """Without any `calls`, `warnings` says why."""
+
+    sources: dict[str, str | None]
+    warnings: list[str] = field(default_factory=list)
+    calls: dict[str, list[Call]] = field(default_factory=dict)  # by entry, in the order of the first launches
+    other_calls: dict[str, list[Call]] = field(default_factory=dict)  # of the second run
+    uncounted: set[str] = field(default_factory=set)  # the entries whose number of launches is unknown
+    broke_down: bool = False  # where the real program would not have
+    snapshots: list[bytes] = field(default_factory=list)
+    variable_names: list[str] = field(default_factory=list)
+
+    def chosen(
+        self, kernels: list[Kernel], compiled: Compiled, is_named: bool
+    ) -> tuple[list[Kernel], list[str]]:
+        """The kernels that get a row, in the order of their launches, and warnings about the others."""
+        launched = [kernel for entry in self.calls for kernel in kernels if kernel.entry == entry]
+        seen = {_bare_name(kernel) for kernel in launched}
+        rest = [kernel for kernel in kernels if kernel not in launched]
+        if not self.calls:
+            return kernels, []
+        assumed = [
+            kernel
+            for kernel in rest
+            if kernel.entry in self.other_calls  # with other results, main does launch it
+            or (
+                is_named
+                and (kernel.entry in compiled.wanted_entries.values() or _bare_name(kernel) not in seen)
+            )
+            or (self.broke_down and _bare_name(kernel) in compiled.host_blocks.keys() - seen)
+        ]
+        warnings = []
+        if assumed:
+            warnings.append(f"main did not get to launch {_names(assumed)}, so the launch is assumed.")
+        if left_out := [kernel for kernel in rest if kernel not in assumed]:
+            warnings.append(
+                f"Left out, as main does not launch them: {_names(left_out)}. --kernel includes one."
+            )
+        return launched + assumed, warnings
+
+    def launches(self, reading: Reading, request: LaunchRequest, gpu: Gpu) -> list[Launch]:
+        entry = reading.kernel.entry
+        calls, others = self.calls[entry], self.other_calls.get(entry, [])
+        unknown = results.unknown_values(reading, calls, others)
+        notes = []
+        if entry in self.uncounted:
+            calls = results.fewest(calls, others)
+            notes.append(
+                f"Its number of launches is unknown, as main goes on until it gets a result or is stopped. "
+                f"Totals count {sum(call.times for call in calls):,}."
+            )
+        if not (calls := [call for call in calls if call.shape.threads or GRID in unknown]):
+            raise DvfsError(
+                "main launches it with an empty grid or block. Check --main-args, or pass --no-main."
+            )
+        layout = Layout(reading)
+        samples, shapes = sampled(layout.joined(calls), layout.integers), {call.shape for call in calls}
+        if len(shapes) > MOST_SHAPES:
+            notes.append(
+                f"main launches it with {len(shapes):,} grids. Each row stands for those nearest its own."
+            )
+        recorded, own = Recorded(reading, self.snapshots, self.variable_names), for_kernel(request, reading)
+        launches = []
+        for call in samples:
+            launch = recorded.launch(call, own, gpu, unknown)
+            source = "main" if launch.launch_from == "main" else "main and the flags"
+            shown = [f"from {source}: {launch_flags(reading, launch)}"] * (
+                len(shapes) <= _SHOWN_SHAPES and not unknown
+            )
+            said = (*launch.assumptions, *shown, *notes)
+            launches.append(replace(launch, assumptions=said, count_is_unknown=entry in self.uncounted))
+        return launches
+
+
+def run_main(program: Program, compiled: Compiled, request: LaunchRequest, gpu: Gpu) -> MainRun:
+    run = MainRun(dict(program.sources))
+    try:
+        if program.failure:
+            raise DvfsError(program.failure)
+        _record(run, program, Answers(compiled, gpu), request)
+    except DvfsError as error:
+        run.calls, run.warnings = (
+            {},
+            [f"The launches are assumed, as main in {request.path.name} gave none: {error}"],
+        )
+    return run
+
+
+def _record(run: MainRun, program: Program, answers: Answers, request: LaunchRequest) -> None:
+    started_ns = time.time_ns()
+    once = partial(record, program, (request.path.stem, *request.main_args), answers)
+    run.sources[cache.PASSING] = cache.PASSING
+    try:
+        with beside(partial(once, is_second=True)) as other:
+            first = once(is_second=False)
+            second = other.result() if first.launches else first
+        calls, others = calls_by_kernel(first), calls_by_kernel(second)
+    except (struct.error, IndexError, UnicodeError, BrokenPipeError) as error:
+        raise DvfsError("it wrote over the record of its launches.") from error
+    if not first.cut_off:  # on another day, it may get further
+        del run.sources[cache.PASSING]
+    run.sources |= cache.unchanged_digests(first.files, started_ns)
+    if first.lacked_input:
+        raise DvfsError("it reads standard input. Give it that with --main-args '< FILE'.")
+    if not calls:
+        raise DvfsError(_why_none(first))
+
+    entries = {number: reading.kernel.entry for number, reading in answers.readings.items()}
+    run.calls = {entries[number]: each for number, each in calls.items() if number in entries}
+    run.other_calls = {entries[number]: each for number, each in others.items() if number in entries}
+    is_complete = results.is_complete(second, first)
+    run.uncounted = {
+        entry
+        for entry, each in run.calls.items()
+        if results.unknown_count(each, run.other_calls.get(entry, []), is_complete)
+    }
+    if first.cut_off:
+        run.uncounted |= {entries.get(kernel_number(message), "") for message in first.latest}
+    run.broke_down = bool(first.breakdown and not first.failed_check)
+    run.snapshots, run.variable_names = first.snapshots, answers.variable_names
+    if first.ending and not (first.failed_check and first.status > 0):
+        check = "Results are not computed, so its own check may fail. " * (
+            not first.breakdown and first.status > 0
+        )
+        run.warnings.append(f"main {first.ending}. {check}Any launches after that point are not counted.")
+    if first.failed_check:
+        run.warnings.append("main's own check failed, as results are not computed. It was made to go on.")
+    foreign = {answers.source_name(number).partition("<")[0] for number in calls.keys() - entries.keys()}
+    work = {name for name in first.skipped if not _BOOKKEEPING.search(name)}
+    if uncounted := sorted(foreign | {name.removesuffix("_v2") for name in work}):
+        run.warnings.append(
+            f"The GPU work of these is not counted: {listed(uncounted)}. To measure it, pass -- PROGRAM."
+        )
+
+
+def _bare_name(kernel: Kernel) -> str:
+    return kernel.name.partition("<")[0].rpartition("::")[2]
+
+
+def _names(kernels: list[Kernel]) -> str:
+    return listed([kernel.name for kernel in kernels])
+
+
+def _why_none(recording: Recording) -> str:
+    absent = sorted(path.name for path in recording.files if not path.exists() and "/etc/" not in str(path))
+    looked = f" It did not find {listed(absent)}." if absent else ""
+    ending = recording.ending or f"ended{recording.last_words}"
+    return f"it {ending}.{looked} If it takes a command line, pass --main-args."
