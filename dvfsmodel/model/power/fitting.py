@@ -25,10 +25,11 @@ _OTHERS = {
 }
 FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name in Physics._fields]).T
 VOLTAGE = slice(0, 3)
-# A fit's noise, in log power, is a little over its mean miss. Past that the loss grows only linearly.
+# A fit's noise, in log power, is somewhat over its mean miss, since misses are not independent.
 NOISE_PER_MISS, LEAST_NOISE = 1.5, 0.01
 TRUSTING_NOISE, TRUSTING_STEPS = 0.02, 3
 MOST_STEPS, SETTLED = 25, 0.05  # the latter is a gain in chi-squared
+_ROUNDED = 0.25  # of the noise: past this, the loss grows only as the miss does
 _NUDGE = 0.01  # wide enough to feel the knee move past a measured clock
 _NUDGES = _NUDGE * np.eye(len(Physics._fields) + 1, len(Physics._fields), k=-1)
 _STEP_LENGTHS = np.array([0, 2, 1, 0.5, 0.2, 0.05])
@@ -75,7 +76,7 @@ def fit_offsets(
             slopes = (scaled[1:] - scaled[0]) / _NUDGE
             if not is_swept[index]:
                 slopes[VOLTAGE] = 0  # watts at one core clock cannot tell a higher voltage from a busier card
-            weighted = slopes * (weight / np.hypot(1, scaled[0]))
+            weighted = slopes * (weight / np.hypot(_ROUNDED, scaled[0]))
             curvature += np.kron(np.outer(member, member), weighted @ slopes.T)
             slope += np.kron(member, weighted @ scaled[0])
         step = -np.linalg.solve(curvature, slope).reshape(offsets.shape).clip(-1, 1)
@@ -83,7 +84,7 @@ def fit_offsets(
         costs = (((offsets + steps) / deviations) ** 2).sum(axis=(1, 2)) / 2
         for index, member in enumerate(members):
             scaled, weight = _flat(misses(index, member @ steps), weights[index], noises[index])
-            costs += np.hypot(1, scaled) @ weight
+            costs += np.hypot(_ROUNDED, scaled) @ weight
         best = np.nanargmin(costs)
         offsets = offsets + steps[best]
         if round_ >= TRUSTING_STEPS and 2 * (costs[0] - costs[best]) < SETTLED * len(samples):
