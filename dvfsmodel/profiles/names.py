@@ -17,7 +17,7 @@ _RETURN_TYPE = re.compile(r"^(?:__global__ )?(?:void |std::enable_if<.*?>::type 
 @lru_cache(maxsize=4096)
 def source_name(name: str) -> str:
     """`ns::k<float, 4>` from a mangled name or a signature. Any other text comes back as it is."""
-    text = demangled(name)
+    text = demangled(name).replace("\xa0", " ")
     text = _ANONYMOUS.sub("", _RETURN_TYPE.sub("", _without_parameters(text)))
     if "<" in text:
         text = _INTEGER_SUFFIX.sub(r"\1", _CAST.sub("", text))

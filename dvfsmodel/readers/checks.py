@@ -65,6 +65,9 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
 
 def check_names(rows: list[Row]) -> None:
     kernels = column(rows, "kernel")
+    if not all(kernels):
+        row = next(row for row in rows if not row.get("kernel"))
+        raise DvfsError(f"{place(row)}: the kernel's name is empty. Export it again.")
     if NOT_UTF8 in "".join(kernels):
         row = next(row for row in rows if NOT_UTF8 in row["kernel"])
         raise DvfsError(f"{place(row)}: the name {row['kernel']} is not UTF-8. Save the file as UTF-8.")

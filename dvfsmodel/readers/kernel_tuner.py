@@ -44,7 +44,7 @@ def read_kernel_tuner(opened: File) -> list[Row]:
         tuned = [name for name in cache["tune_params_keys"] if name not in clocks]
         varied = [name for name in tuned if len({str(entry[name]) for entry in timed}) > 1]
         rows = [_row(cache, entry, varied) for entry in timed]
-    except (KeyError, TypeError, AttributeError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise DvfsError(
             f"{file} is not a whole Kernel Tuner cache ({error!r}). Pass the file it wrote."
         ) from None
@@ -85,7 +85,7 @@ def _row(cache: dict[str, Any], entry: dict[str, Any], varied: list[str]) -> Row
         row[f"requested_{field}"] = requested
         row[field] = requested if seen and requested and abs(seen / requested - 1) < SAME_CLOCK else seen
     if "block_size_x" in entry:
-        row["block"] = tuple(entry.get(f"block_size_{axis}", 1) for axis in "xyz")
+        row["block"] = tuple(int(entry.get(f"block_size_{axis}", 1)) for axis in "xyz")
     return {name: value for name, value in row.items() if value}
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.readers.rows import Row, dim3, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
-from dvfsmodel.readers.source import Source
+from dvfsmodel.readers.source import ALIGNED, Source
 
 _TIMED = re.compile(r"(total_time|start|duration)(?:_([numµμ]?s)(?:ec)?)?")
 _SIZED = re.compile(r"(stcsmem|dymsmem)(?:_([kmg]?i?b))?")
 _BYTES = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-_ROW = re.compile(r'[\s|"]*\d|[-+\s]*---')
+_ALIGNED_ROW = re.compile(r"\s*(?:\d|---)")
 _NEXT_TABLE = re.compile(
     r'\s*\[\d+/\d+\]|\s*\*\*|[\s|"]*(?:Time ?\(%\)|Total|Start|Processing|PID)|.*Statistics.*:\s*$', re.I
 )
@@ -60,4 +60,8 @@ def _columns(header: list[str], pattern: re.Pattern[str]) -> dict[str, tuple[str
 def _one_table(source: Source) -> Source:
     """One output holds several reports, and nsys's messages."""
     header = source.text.strip()
-    return source.until(lambda line: _NEXT_TABLE.match(line) and line.strip() != header).only(_ROW.match)
+    table = source.until(lambda line: _NEXT_TABLE.match(line) and line.strip() != header)
+    if source.separator == ALIGNED:
+        return table.only(_ALIGNED_ROW.match)
+    least = len(source.header) / 2
+    return table.only(lambda line: line.count(source.separator) >= least or line[0].isdigit())

@@ -10,9 +10,9 @@ from dvfsmodel.readers.rows import Row, dim3
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
 
-_SUMMARY = re.compile(r"\s*(?:Type\s+)?Time\(%\)\s+Time\s+Calls\s+Avg\s+Min\s+Max\s+Name", re.IGNORECASE)
+_SUMMARY = re.compile(r" *(?:Type +)?Time\(%\) +Time +Calls +Avg +Min +Max +Name", re.IGNORECASE)
 _CALLS = re.compile(r"\s*(?:(\S[^:]*):)?\s*[\d.,]+%\s+(\S+)\s+(\d+)\s+\S+\s+\S+\s+\S+\s+(\S.*)")
-_METRICS = re.compile(r"\s*Invocations\s+(?:Metric|Event) Name\s", re.IGNORECASE)
+_METRICS = re.compile(r" *Invocations +(?:Metric|Event) Name ", re.IGNORECASE)
 _DEVICE = re.compile(r'\s*Device "(.*)"')
 _KERNEL = re.compile(r"\s*Kernel: (.*)")
 _METRIC = re.compile(r"\s*(\d+)\s+(\w+)\s.*")

@@ -89,10 +89,13 @@ def _field(column: str) -> str:
 def _whole_samples(source: Source) -> Iterator[Line]:
     """The driver's messages stand among the samples, and a monitor is stopped in the middle of its last."""
     least = source.text.rstrip().rstrip(source.separator).count(source.separator)
+    last_width = 0
     for number, line in source.rest:
-        may_be_cut = not line.endswith(LINE_ENDS) and number > source.line + 1
-        if line.count(source.separator) >= least and not may_be_cut:
-            yield number, line
+        if line.count(source.separator) >= least:
+            width = len(line.rpartition(source.separator)[2].strip())
+            if line.endswith(LINE_ENDS) or width >= last_width:
+                yield number, line
+            last_width = width
 
 
 def _devices(sheet: Sheet, names: list[str], stamps: list[str]) -> list[str]:

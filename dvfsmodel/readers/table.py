@@ -13,8 +13,9 @@ from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
 from dvfsmodel.readers.rows import Counters, Row, dim3, grouped
 from dvfsmodel.readers.sheet import Sheet
-from dvfsmodel.readers.source import Source
-from dvfsmodel.readers.spellings import NUMBERS, TEXTS, TRUTHS, spelt_columns
+from dvfsmodel.readers.source import Source, key
+from dvfsmodel.readers.spellings import NUMBERS, TEXTS, TRUTHS, Spelt, spelt_columns
+from dvfsmodel.readers.units import parse_unit
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
 
@@ -39,6 +40,7 @@ def read_table(source: Source) -> list[Row]:
     spelt = spelt_columns(source.header)
     others = other_columns(source.header, [each.column for each in spelt.values()])
     sheet = Sheet.read(source, [*(each.column for each in spelt.values()), *others])
+    sheet, spelt = _with_row_of_units(sheet, spelt)
     sheet = _without_total(sheet, spelt["kernel"].column, spelt.get("core_mhz", spelt["time_ms"]).column)
     read = sheet.numbers(dict(each for name, each in spelt.items() if name in NUMBERS))
     numbers = Counters(
@@ -97,6 +99,15 @@ def _settle_core(sheet: Sheet, numbers: Counters) -> list[bool]:
 def _follows_limit(core_mhz: list[float], limit_w: list[float]) -> bool:
     """In a sweep of limits alone, a clock that differs from limit to limit can only have been observed."""
     return len(set(limit_w)) == len(limit_w) > 2 and len(set(core_mhz)) > 2
+
+
+def _with_row_of_units(sheet: Sheet, spelt: dict[str, Spelt]) -> tuple[Sheet, dict[str, Spelt]]:
+    first = {name: key(sheet.cells[each.column][0]) for name, each in spelt.items() if name in NUMBERS}
+    units = {name: unit for name, unit in first.items() if unit and parse_unit(unit)}
+    if "time_ms" not in units or len(sheet.lines) == 1:
+        return sheet, spelt
+    stated = {name: Spelt(spelt[name].column, unit) for name, unit in units.items()}
+    return sheet.where([False] + [True] * len(sheet.lines)), spelt | stated
 
 
 def _without_total(sheet: Sheet, kernel_column: str, number_column: str) -> Sheet:

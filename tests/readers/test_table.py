@@ -27,6 +27,7 @@ CLEAN = HEADER + "saxpy,945,877,1520.5\nsaxpy,1380,877,1.234\nfma,1380,877,0.25\
         CLEAN.replace(HEADER, "KERNEL,Core (MHz),Memory clock [MHz],Time (ms)\n"),
         CLEAN.replace("\n", ",n/a,x\n").replace("time_ms,n/a,x", "time_ms,power_w,remark"),
         CLEAN.replace("0.25", "250 us"),
+        CLEAN.replace(HEADER, "kernel,core,mem,time\n,MHz,MHz,[ms]\n"),
         CLEAN + "Total,3705,2631,1521.984\n",
         "time_us,mem_ghz,core_mhz,kernel\n1520500,0.877,945,saxpy\n1234,0.877,1380,saxpy\n250,0.877,1380,fma\n",
     ],
