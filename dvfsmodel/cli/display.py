@@ -1,11 +1,12 @@
 """Results as a person would rather read them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
-from dvfsmodel.cli.output import Format, Quantity, Record, note, print_records
-from dvfsmodel.tables.names import short_name
+from dvfsmodel.cli.output import Record, note, print_columns, printable
+from dvfsmodel.tables.names import short_name, short_names
 from dvfsmodel.units import energy_text, time_range_text, time_text
 
 if TYPE_CHECKING:
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 KERNELS_NAMED_IN_A_NOTE = 3
 KERNELS_OF_A_PROGRAM = 8
 INDENT = "  "
+_TEXT_COLUMNS = ("kernel", "file", "device", "grid", "block", "gpu", "limits", "basis")
+Cells = dict[str, Callable[[Record], str]]
 
 
 def print_notes(profiles: Iterable["Profile"]) -> None:
@@ -47,95 +50,81 @@ def with_longest(whole: Record, kernels: Sequence[Record]) -> list[Record]:
 def print_table(
     records: Sequence[Record], *, with_intervals: bool = False, with_limits: bool = False
 ) -> None:
-    """Answers, with only the columns that say something. Each basis stands once."""
+    """Answers, with only the columns that say something. Each basis stands once, below."""
     full = [record for record in records if "basis" in record]
     bases = {basis: number for number, basis in enumerate(dict.fromkeys(row["basis"] for row in full), 1)}
-    shown = _columns_shown(full, with_limits) | ({"basis"} if len(bases) > 1 else set())
-    rows = []
-    for record in records:
-        cells: dict[str, Any] = {"kernel": INDENT * record.get("is_part", 0) + short_name(record["kernel"])}
-        if "basis" in record:
-            cells |= (
-                _setting(record) | _figures(record, with_intervals) | {"basis": f"[{bases[record['basis']]}]"}
-            )
-        cells["launches"] = Quantity(record["launches"] or "?")
-        cells["share"] = Quantity(f"{record['share']:.1%}" if "share" in record else "")
-        rows.append({name: cells.get(name, Quantity()) for name in _COLUMNS if name in shown})
-    print_records(rows, Format.table)
+    names = short_names(record["kernel"] for record in records)
+    cells = _launch_cells(full) | _setting_cells(full, with_limits) | _figure_cells(full, with_intervals)
+    columns = {"kernel": [INDENT * record.get("is_part", 0) + names[record["kernel"]] for record in records]}
+    columns |= {
+        name: [cell(row) if "basis" in row else "" for row in records] for name, cell in cells.items()
+    }
+    if any(row["launches"] != 1 or row.get("is_part") for row in full):
+        columns["launches"] = [str(row["launches"] or "?") for row in records]
+        if any("share" in row for row in full):
+            columns["share"] = [f"{row['share']:.1%}" if "share" in row else "" for row in records]
+    if not all(row.get("limits_met", True) for row in full):
+        columns["limits"] = ["" if row.get("limits_met", True) else "not met" for row in records]
+    if len(bases) > 1:
+        columns["basis"] = [f"[{bases[row['basis']]}]" if "basis" in row else "" for row in records]
+    print_columns(columns, flush_left=_TEXT_COLUMNS)
+
     programs = [record for record in full if record["device"] is not None and "gpu_time_ms" in record]
     if len(programs) == 1:
         busy_ms, wall_ms = programs[0]["gpu_time_ms"], programs[0]["time_ms"]
         print(f"The program's kernels take {time_text(busy_ms)} together, in a run of {time_text(wall_ms)}.")
     if any(record["power_from"] == "estimate" for record in full):
-        print("~ marks power that was estimated, with its 90% interval. A reading of power_w narrows it.")
+        print("~ marks power that was estimated, with its 90% interval.")
     for basis, number in bases.items():
-        print(f"[{number}] {basis}" if len(bases) > 1 else f"basis: {basis}")
+        print(printable(f"[{number}] {basis}" if len(bases) > 1 else f"basis: {basis}"))
 
 
-_ALWAYS = {"kernel", "gpu", "core_mhz", "mem_mhz", "time", "90% interval", "slowdown"}
-_COLUMNS = (
-    "kernel", "file", "grid", "block", "gpu", "device", "core_mhz", "mem_mhz", "limit", "runs at", "time",
-    "90% interval", "ratio", "slowdown", "power", "energy", "saving", "launches", "share", "limits", "basis",
-)  # fmt: skip
-
-
-def _columns_shown(records: Sequence[Record], with_limits: bool) -> set[str]:
-    def several(name: str) -> bool:
-        return len({record[name] for record in records} - {None}) > 1
-
+def _launch_cells(records: Sequence[Record]) -> Cells:
+    """What tells the rows apart."""
+    shown = [name for name in ("file", "device") if len({record[name] for record in records} - {None}) > 1]
     launches = {(row["kernel"], row["file"], row["grid"], row["block"]) for row in records}
-    namesakes = Counter(launch[:2] for launch in launches)
+    if len({launch[:2] for launch in launches}) < len(launches):
+        shown += ["grid"] if any(row["device"] for row in records) else ["grid", "block"]
+    return {name: partial(_text, name) for name in (*shown, "gpu")}
+
+
+def _setting_cells(records: Sequence[Record], with_limits: bool) -> Cells:
+    cells: Cells = {name: partial(_text, name) for name in ("core_mhz", "mem_mhz")}
     is_held = any(row["running_core_mhz"] < row["core_mhz"] for row in records)
-    is_mix = any(row["launches"] != 1 or row.get("is_part") for row in records)
+    if with_limits or is_held:
+        cells["limit"] = lambda row: f"{row['power_limit_w']:.0f} W" if row["power_limit_w"] else "-"
+    if is_held:
+        cells["runs at"] = lambda row: f"{row['running_core_mhz']:.0f} MHz"
+    return cells
+
+
+def _figure_cells(records: Sequence[Record], with_intervals: bool) -> Cells:
+    def percent(name: str, row: Record) -> str:
+        if row[name] is None:
+            return "-"
+        interval = f" ({row[name + '_low']:z.1%} to {row[name + '_high']:z.1%})" if with_intervals else ""
+        return f"{row[name]:+z.1%}{interval}"
+
+    cells: Cells = {
+        "time": lambda row: time_text(row["time_ms"]),
+        "90% interval": lambda row: time_range_text(row["time_low_ms"], row["time_high_ms"]),
+    }
     kernels = [row for row in records if "gpu_time_ms" not in row]
-    wanted = {
-        ("file",): several("file"),
-        ("device",): several("device"),
-        ("grid", "block"): max(namesakes.values()) > 1 and not any(row["device"] for row in records),
-        ("limit",): with_limits or is_held,
-        ("runs at",): is_held,
-        ("ratio",): len(kernels) > 1
-        and len(launches) > 1
-        and all(row["file"] and "time_ratio" in row for row in kernels),
-        ("power", "energy", "saving"): any(row["power_w"] is not None for row in records),
-        ("launches",): is_mix,
-        ("share",): is_mix and any("share" in row for row in records),
-        ("limits",): not all(row.get("limits_met", True) for row in records),
-    }
-    return _ALWAYS | {name for names, is_wanted in wanted.items() if is_wanted for name in names}
+    if all(row["file"] for row in kernels) and any(row.get("time_ratio", 1) != 1 for row in kernels):
+        cells["ratio"] = lambda row: f"{row['time_ratio']:.2f}×" if "time_ratio" in row else ""
+    cells["slowdown"] = partial(percent, "slowdown")
+    if any(row["power_w"] is not None for row in records):
+        cells["power"] = _power
+        cells["energy"] = lambda row: "-" if row["energy_mj"] is None else energy_text(row["energy_mj"])
+        cells["saving"] = partial(percent, "energy_saving")
+    return cells
 
 
-def _setting(record: Record) -> dict[str, Any]:
-    cells = {
-        name: record[name] or "" for name in ("file", "grid", "block", "gpu", "device", "core_mhz", "mem_mhz")
-    }
-    return cells | {
-        "limit": Quantity(f"{record['power_limit_w']:.0f} W" if record["power_limit_w"] else "-"),
-        "runs at": Quantity(f"{record['running_core_mhz']:.0f} MHz"),
-        "limits": "" if record.get("limits_met", True) else "not met",
-    }
+def _power(row: Record) -> str:
+    if row["power_from"] == "estimate":
+        return f"~{row['power_w']:.0f} W ({row['power_low_w']:.0f} to {row['power_high_w']:.0f})"
+    return "-" if row["power_w"] is None else f"{row['power_w']:.0f} W"
 
 
-def _figures(record: Record, with_intervals: bool) -> dict[str, Any]:
-    def percent(name: str) -> str:
-        interval = (
-            f" ({record[name + '_low']:z.1%} to {record[name + '_high']:z.1%})" if with_intervals else ""
-        )
-        return f"{record[name]:+z.1%}{interval}"
-
-    cells = {
-        "time": time_text(record["time_ms"]),
-        "90% interval": time_range_text(record["time_low_ms"], record["time_high_ms"]),
-        "ratio": f"{record['time_ratio']:.2f}×" if "time_ratio" in record else "",
-        "slowdown": percent("slowdown"),
-    }
-    if record["power_w"] is not None:
-        power = f"{record['power_w']:.0f} W"
-        if record["power_from"] == "estimate":
-            power = f"~{power} ({record['power_low_w']:.0f} to {record['power_high_w']:.0f})"
-        cells |= {
-            "power": power,
-            "energy": energy_text(record["energy_mj"]),
-            "saving": percent("energy_saving"),
-        }
-    return {name: Quantity(text) for name, text in cells.items()}
+def _text(name: str, row: Record) -> str:
+    return f"{row[name]:.5g}" if isinstance(row[name], float) else str(row[name] or "")

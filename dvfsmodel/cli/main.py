@@ -1,5 +1,6 @@
 """The `dvfsmodel` command."""
 
+import gc
 import logging
 import os
 import signal
@@ -17,6 +18,7 @@ COMMANDS = (
     "predict", "recommend", "profile", "generate", "collect", "train", "evaluate",
     "study", "gpus", "doctor", "clocks", "data",
 )  # fmt: skip
+GC_THRESHOLD = 200_000  # large inputs make many objects and few cycles
 
 
 def _print_version(asked: bool) -> None:
@@ -60,6 +62,7 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # as on Ctrl-C, compilers stop and temporary folders go
         if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    gc.set_threshold(GC_THRESHOLD)
     words = sys.argv[1:]
     end = words.index("--") if "--" in words else len(words)
     try:

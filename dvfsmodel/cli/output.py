@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import StrEnum
+from itertools import chain
 from typing import Annotated, Any
 
 import typer
@@ -60,18 +61,20 @@ def _nulled(record: Record) -> Record:
 
 
 def _print_table(rows: Sequence[Record]) -> None:
+    values = {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain.from_iterable(rows))}
+    texts = [name for name, column in values.items() if str in set(map(type, column))]
+    print_columns({name: list(map(_cell, column)) for name, column in values.items()}, flush_left=texts)
+
+
+def print_columns(columns: Mapping[str, Sequence[str]], flush_left: Container[str]) -> None:
     """Plain aligned columns: no value is cut to fit the terminal, and no name is read as markup."""
-    columns = []
-    for name in dict.fromkeys(name for row in rows for name in row):
-        values = [row.get(name) for row in rows]
-        cells = [name, *map(_cell, values)]
-        width = max(map(len, cells))
-        is_text = any(isinstance(value, str) and not isinstance(value, Quantity) for value in values)
-        align = str.ljust if is_text else str.rjust
-        columns.append([align(cell, width) for cell in cells])
-    for index, cells_in_line in enumerate(zip(*columns, strict=True)):
-        line = "  ".join(cells_in_line).rstrip()
-        typer.secho(line, bold=True) if index == 0 else print(line)
+    aligned = []
+    for name, cells in columns.items():
+        width, align = max(map(len, (name, *cells))), str.ljust if name in flush_left else str.rjust
+        aligned.append([align(cell, width) for cell in (name, *cells)])
+    lines = (printable("  ".join(cells).replace("\n", " ")).rstrip() for cells in zip(*aligned, strict=True))
+    typer.secho(next(lines, ""), bold=True)
+    sys.stdout.writelines(line + "\n" for line in lines)
 
 
 def _cell(value: Any) -> str:
@@ -79,7 +82,7 @@ def _cell(value: Any) -> str:
         return "-"
     if isinstance(value, float):
         return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-    return printable(str(value)).replace("\n", " ")
+    return str(value)
 
 
 def _is_unknown(value: Any) -> bool:
