@@ -2,7 +2,8 @@
 
     python benchmarks/readers_speed.py [LAUNCHES] [FORMAT...]
 
-pandas.read_csv only splits the text into cells: it neither reads the numbers' locale nor builds a profile.
+The target for `sweep` at 100,000 kernels is 2 s. pandas.read_csv only splits the text into cells: it neither
+reads the numbers' locale nor builds a profile.
 """
 
 import random
@@ -132,8 +133,61 @@ def table(launches: int) -> Iterator[str]:
         yield f"kernel_{launch},1380,877,{time_ms:.5f},{power_w:.1f},{launch},41943040\n"
 
 
+def sweep(kernels: int) -> Iterator[str]:
+    yield "kernel,gpu,core_mhz,mem_mhz,time_ms,power_w\n"
+    for kernel in range(kernels):
+        time_ms = noise.uniform(0.1, 5)
+        for core_mhz in (1380, 1200, 1005, 900, 802):
+            power_w = 60 + core_mhz * noise.uniform(0.098, 0.102)
+            slower_ms = time_ms * (0.5 + 690 / core_mhz)
+            yield f"kernel_{kernel},v100,{core_mhz},877,{slower_ms:.5f},{power_w:.2f}\n"
+
+
+def row_per_launch(launches: int) -> Iterator[str]:
+    yield "kernel,gpu,core_mhz,mem_mhz,time_ms\n"
+    yield from (f"kernel_{n % KERNELS},v100,1380,877,{noise.uniform(1, 1.1):.5f}\n" for n in range(launches))
+
+
+def ncu_full(launches: int) -> Iterator[str]:
+    """`--set full` has about 1,000 columns. It is slow to collect, so it has a tenth of the launches."""
+    others = [f"unit{number}__other_metric.sum" for number in range(1000)]
+    yield quoted(*NCU_HEADER.split(","), *(metric for metric, _, _ in CHOSEN), *others)
+    yield quoted(*[""] * len(launch_cells(0)), *(unit for _, unit, _ in CHOSEN), *["inst"] * len(others))
+    unread = [f"{noise.randrange(10 ** noise.randrange(7)):,}" for _ in others]
+    for launch in range(launches // 10):
+        yield quoted(*launch_cells(launch), *(printed(value, unit) for _, unit, value in CHOSEN), *unread)
+
+
+def nsys_trace(launches: int) -> Iterator[str]:
+    yield "Start (ns),Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,Device,Ctx,Strm,Name\n"
+    for launch in range(launches):
+        times = f"{launch * 300_000},{noise.randrange(288_000, 289_000)}"
+        yield f'{times},{launch},4096,1,1,256,1,1,16,Tesla T4 (0),1,7,"{name(launch)}"\n'
+
+
+def smi_log(samples: int) -> Iterator[str]:
+    yield "timestamp, index, name, utilization.gpu [%], clocks.current.sm [MHz], power.draw [W]\n"
+    for sample in range(samples):
+        minutes, seconds = divmod(sample // 8, 60)
+        stamp = f"2026/03/01 {minutes // 60 % 24:02}:{minutes % 60:02}:{seconds:02}.00{sample % 8}"
+        yield f"{stamp}, {sample % 8}, NVIDIA H200, 95 %, 1980 MHz, {noise.uniform(500, 690):.2f} W\n"
+
+
+def exporter(samples: int) -> Iterator[str]:
+    metrics = {"DEV_SM_CLOCK": 1410, "DEV_MEM_CLOCK": 1593, "DEV_POWER_USAGE": 290, "PROF_SM_ACTIVE": 0.9}
+    for sample in range(samples):
+        labels = f'gpu="{sample % 8}",modelName="NVIDIA A100-SXM4-80GB",Hostname="node"'
+        yield from (f"DCGM_FI_{metric}{{{labels}}} {value}\n" for metric, value in metrics.items())
+
+
 FORMATS = {
     "table": table,
+    "sweep": sweep,
+    "row-per-launch": row_per_launch,
+    "smi-log": smi_log,
+    "dcgm-exporter": exporter,
+    "nsys-trace": nsys_trace,
+    "ncu-full": ncu_full,
     "nvprof-trace": nvprof_trace,
     "ncu-raw": ncu_raw,
     "ncu-details": lambda launches: long_form(launches, {"Command line profiler metrics": CHOSEN}),
@@ -159,7 +213,7 @@ def main() -> None:
             path = Path(folder, form)
             with path.open("w", encoding="utf-8") as stream:
                 stream.writelines(FORMATS[form](launches))
-            baseline = "-" if form == "ncu-text" else cost(PANDAS, path)
+            baseline = "-" if form in ("ncu-text", "dcgm-exporter") else cost(PANDAS, path)
             print(
                 f"{form:22}{path.stat().st_size / 1e6:5.0f} MB  {cost(OURS, path)}  {baseline:>16}",
                 flush=True,

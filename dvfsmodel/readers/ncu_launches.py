@@ -158,7 +158,8 @@ class Report:
 
 def _without_failed(rows: list[Row], are_timed: bool) -> list[Row]:
     """A launch that crashed has no shape, and zero or nan for every metric."""
-    good, failed = [], []
+    good: list[Row] = []
+    failed: list[Row] = []
     for row in rows:
         is_measured = len(_MEASURED & row.keys()) > 0 or ("grid" in row and not are_timed)
         (good if is_measured and row.get("time_ms", 1) > 0 else failed).append(row)

@@ -47,7 +47,11 @@ def with_logs_joined(tables: list[Table]) -> list[Table]:
 
 def _same_device(logged: list[Row], traced: Row, timeline: Timeline | None) -> Row:
     """The GPU of the trace's index if that was busy, and otherwise the busiest of the trace's model."""
-    alike = [row for row in logged if "gpu" not in row or same_gpu(row["gpu"], traced.get("gpu", row["gpu"]))]
+    alike = [
+        row
+        for row in logged
+        if "gpu" not in row or "gpu" not in traced or same_gpu(row["gpu"], traced["gpu"])
+    ]
     if not alike:
         raise DvfsError(
             f"{_file(traced)} is from a {traced['gpu']}, and {place(logged[0])} from a {logged[0]['gpu']}. "

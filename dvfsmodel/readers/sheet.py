@@ -34,7 +34,7 @@ class Sheet:
             lines += numbers
             for name, place in places.items():
                 # Cells that repeat are kept once, which spares most of a large table's memory.
-                cells[name] += map({}.setdefault, columns[place], columns[place])
+                cells[name] += map(dict[str, str]().setdefault, columns[place], columns[place])
             if len(lines) > MOST_ROWS:
                 refuse_too_many(source.name)
         if not lines:

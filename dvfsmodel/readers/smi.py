@@ -103,7 +103,7 @@ def _devices(sheet: Sheet, names: list[str], stamps: list[str]) -> list[str]:
     if column := next((name for name in _DEVICE if name in sheet.cells), None):
         return sheet.text(column)
     steps = _steps_ms(stamps)
-    rounds = np.flatnonzero(steps > np.quantile(steps, 0.95) / 2) if steps.any() else []
+    rounds = np.flatnonzero(steps > np.quantile(steps, 0.95) / 2) if steps.any() else np.zeros(0)
     if len(rounds) > 1 and "." in stamps[0] and (gpus := int(np.median(np.diff(rounds)))) > 1:
         return [str(row % gpus) for row in range(len(names))]
     return list(map(str, numbered(names).tolist()))

@@ -1,11 +1,17 @@
 """CSV in which text stays text in a spreadsheet, and reads back unchanged."""
 
 import csv
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from types import NoneType
 from typing import Any, TextIO
 
+import msgspec
+
+_CHUNK = 4096
+_NUMBERS, _TEXTS = {int, float, NoneType}, {str, bool, NoneType}
 # What a spreadsheet would take for a formula, a number, a date or a truth value, or a reader would trim or
 # skip. It gets an apostrophe before it, and so does the same after apostrophes of its own.
 _NOT_PLAIN = re.compile(
@@ -21,21 +27,43 @@ def unprotected(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _NOT_PLAIN.fullmatch(cell[1:]) else cell.strip()
 
 
-def write_csv(records: Sequence[Mapping[str, Any]], stream: TextIO) -> None:
-    """A line a record, under the names that any of them has. None is an empty cell."""
-    names = list(dict.fromkeys(chain.from_iterable(records)))
-    rows = (
-        [protected(value) if isinstance(value, str) else value for value in map(record.get, names)]
-        for record in records
-    )
-    write_cells(chain([names], rows), stream)
+def write_csv(records: Sequence[dict[str, Any]], stream: TextIO) -> None:
+    """A line a record, under the names that any of them has. None and NaN are empty cells."""
+    names = list(dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records)))))
+    write_cells([names], stream)
+    for start in range(0, len(records), _CHUNK):
+        chunk = records[start : start + _CHUNK]
+        write_cells(
+            zip(*(_cells(list(map(dict.get, chunk, repeat(name)))) for name in names), strict=True), stream
+        )
 
 
-def write_cells(rows: Iterable[Sequence[Any]], stream: TextIO) -> None:
+def write_cells(rows: Iterable[Sequence[str]], stream: TextIO) -> None:
     """Rows whose text is protected already."""
     plain = csv.writer(stream, lineterminator="\n")
     # Some spreadsheets split at semicolons and tabs too, which would let a formula start inside a name.
     quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for cells in rows:
-        texts = "".join([cell for cell in cells if isinstance(cell, str)])
-        (quoted if re.search("[;\t\r]", texts) else plain).writerow(cells)
+        line = "".join(cells)
+        if ";" in line or "\t" in line or "\r" in line:
+            quoted.writerow(cells)
+        elif "," in line or '"' in line or "\n" in line or not line:
+            plain.writerow(cells)
+        else:
+            stream.write(",".join(cells) + "\n")
+
+
+def _cells(values: list[Any]) -> list[str]:
+    kinds = set(map(type, values))
+    if kinds <= _NUMBERS:
+        # JSON's shortest digits, several times as fast as `repr`.
+        return msgspec.json.encode(values)[1:-1].decode().replace("null", "").split(",")
+    if kinds <= _TEXTS:
+        return list(map({value: _cell(value) for value in set(values)}.__getitem__, values))
+    return list(map(_cell, values))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return protected(value)
+    return "" if value is None or (isinstance(value, float) and not math.isfinite(value)) else str(value)
