@@ -25,6 +25,8 @@ _OTHERS = {
 }
 FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name in Physics._fields]).T
 VOLTAGE = slice(0, 3)
+# Two cards of one kind differ in their voltage and idle power, and hardly in what their units draw.
+BY_SPECIMEN = BY_CARD * np.where(np.arange(len(BY_CARD)) < Physics._fields.index("active"), 1, 0.1)
 # A fit's noise, in log power, is somewhat over its mean miss, since misses are not independent.
 NOISE_PER_MISS, LEAST_NOISE = 1.5, 0.01
 TRUSTING_NOISE, TRUSTING_STEPS = 0.02, 3
@@ -64,7 +66,7 @@ def fit_offsets(
         # The first rounds trust the readings, or a poor start would pass for noisy data.
         most_noise = TRUSTING_NOISE if round_ < TRUSTING_STEPS else np.inf
         precision = 1 / deviations**2
-        curvature, slope = np.diag(precision.ravel()), (precision * offsets).ravel()
+        curvature, slope = np.diag(precision.ravel()).reshape(2 * offsets.shape), precision * offsets
         noises = []
         for index, member in enumerate(members):
             nudged = misses(index, _NUDGES)
@@ -77,9 +79,14 @@ def fit_offsets(
             if not is_swept[index]:
                 slopes[VOLTAGE] = 0  # watts at one core clock cannot tell a higher voltage from a busier card
             weighted = slopes * (weight / np.hypot(_ROUNDED, scaled[0]))
-            curvature += np.kron(np.outer(member, member), weighted @ slopes.T)
-            slope += np.kron(member, weighted @ scaled[0])
-        step = -np.linalg.solve(curvature, slope).reshape(offsets.shape).clip(-1, 1)
+            own = np.flatnonzero(member)
+            curvature[own[:, None], :, own] += weighted @ slopes.T
+            slope[own] += weighted @ scaled[0]
+        step = (
+            -np.linalg.solve(curvature.reshape(slope.size, -1), slope.ravel())
+            .reshape(offsets.shape)
+            .clip(-1, 1)
+        )
         steps = np.multiply.outer(_STEP_LENGTHS, step)
         costs = (((offsets + steps) / deviations) ** 2).sum(axis=(1, 2)) / 2
         for index, member in enumerate(members):

@@ -52,7 +52,9 @@ def with_caps(workload: Profile, gpu: Gpu, default_w: float) -> Profile:
         share = (row.power_w or np.nan) / (row.power_limit_w or shown_w or default_w)
         # A table that says nothing of limits often gives the clock that was set. Our collector observes it,
         # and so does a profiler that counts instructions.
-        is_unsaid = not (row.power_limit_w or row.requested_core_mhz or row.time_ci_ms or row.warp_instructions)
+        is_unsaid = not (
+            row.power_limit_w or row.requested_core_mhz or row.time_ci_ms or row.warp_instructions
+        )
         may_be_set = bool(workload.other_clocks) or SAME_CLOCK * (row.core_mhz or 0) >= gpu.default_core_mhz
         is_cap = (
             row.core_is_cap

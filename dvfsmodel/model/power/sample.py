@@ -90,9 +90,13 @@ class Sample:
             self.has_activity[None],
             *(~np.isnan(rows.power_w) for rows in (self.clocked, self.held, self.held)),
         ]
-        _, of_family, sizes = np.unique([family(each.kernel) for each in self.workloads], return_inverse=True, return_counts=True)
+        _, of_family, sizes = np.unique(
+            [family(each.kernel) for each in self.workloads], return_inverse=True, return_counts=True
+        )
         shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
-        return [each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read]
+        return [
+            each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
+        ]
 
     def misses(self, trials: Physics) -> list[Floats]:
         """As (rows, trials, workloads): of the estimate, of power at other clocks, and of time and power under limits."""

@@ -11,6 +11,7 @@ from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import fit_trusted
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
+from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.limit import enforced_limit_w
 from dvfsmodel.model.power.misses import LevelMisses, calibrated, joined, level_misses, response_misses
@@ -38,7 +39,8 @@ def fit_power(
         return model
     if not prior.families.isdisjoint(family(each.kernel) for each in usable):
         model = replace(model, learners=())  # it may know these kernels, so its misses would prove nothing
-    model = with_typical(replace(model, limit_w=enforced_limit_w(gpu, table_of(usable))), usable, gpu)
+    typical = model.typical.updated(model.typical.activity(Columns(usable), gpu).seen)
+    model = replace(model, typical=typical, limit_w=enforced_limit_w(gpu, table_of(usable)))
     sample = Sample.of(usable, gpu, model, time_curves)
 
     def fit(guess: Floats, kept: Floats | float) -> tuple[Floats, float]:
@@ -61,7 +63,11 @@ def fit_power(
     if not levels:
         return whole
     whole, level = _with_learners(whole, joined(levels), sample, settings)
-    return replace(whole, errors=calibrated(model.errors, level, joined(responses)))
+    errors = calibrated(model.errors, level, joined(responses))
+    if all(each.synthetic for each in usable):
+        # One generator's kernels resemble each other more than real ones: they weigh what the prior does.
+        errors = Errors(*np.sqrt(np.multiply(errors, model.errors)).tolist())
+    return replace(whole, errors=errors)
 
 
 def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> list[Profile]:
@@ -70,10 +76,6 @@ def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> lis
     return with_readings(
         [each if each.power_limit_w is None else with_caps(each, gpu, np.inf) for each in allowed]
     )
-
-
-def with_typical(model: PowerModel, workloads: Sequence[Profile], gpu: Gpu) -> PowerModel:
-    return replace(model, typical=model.typical.updated(model.typical.activity(Columns(workloads), gpu).seen))
 
 
 def _starts(model: PowerModel, sample: Sample) -> list[Physics]:

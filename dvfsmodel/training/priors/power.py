@@ -13,17 +13,18 @@ from dvfsmodel.model.power import misses
 from dvfsmodel.model.power.activity import Typical
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.errors import Errors
-from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, FOR_ALL, fit_offsets
+from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, BY_SPECIMEN, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.generations import generation_of, guessed_physics
 from dvfsmodel.model.power.misses import LevelMisses, ResponseMisses, joined, level_misses, response_misses
 from dvfsmodel.model.power.physics import Physics
-from dvfsmodel.model.power.power_model import ASPECTS, PowerModel
+from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.running import TimeCurves
 from dvfsmodel.model.power.sample import Sample
-from dvfsmodel.model.power.training import learnable, with_typical
+from dvfsmodel.model.power.training import learnable
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
+from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
@@ -45,48 +46,14 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     sources = [each for source in sources if (each := _learnable(source, settings)).workloads]
     if not sources:
         return Prior({})
-    cards = {source.gpu.name: source.gpu for source in sources}
-    typical = {name: _typical(gpu, sources) for name, gpu in cards.items()}
-    shared = {
-        "typical": np.mean(
-            [each for each in typical.values() if each != Typical()] or [Typical()], axis=0
-        ).tolist()
-    }
-    of_cards = {name: {"typical": each} if each != Typical() else {} for name, each in typical.items()}
-    generations = sorted({generation_of(gpu) for gpu in cards.values()})
-    members = np.array([
-        [1.0, *(generation_of(each.gpu) == name for name in generations), *(each.gpu.name == name for name in cards)]
-        for each in sources
-    ])  # fmt: skip
-    deviations = np.array([FOR_ALL, *[BY_GENERATION] * len(generations), *[BY_CARD] * len(cards)])
-    guesses = np.array([guessed_physics(generation_of(source.gpu)) for source in sources])
-
-    def prior_with(offsets: Any) -> Prior:
-        layers = iter([{"offsets": Physics(*row)._asdict()} for row in offsets.tolist()])
-        return Prior(
-            shared | next(layers),
-            {name: next(layers) for name in generations},
-            {name: own | next(layers) for name, own in of_cards.items()},
-        )
-
-    offsets = np.zeros_like(deviations)
+    prior, offsets = _with_typical_activity(sources), None
     for _ in range(2):  # the first fit tells at which clocks the rows under a limit ran
-        samples = [_sample(source, prior_with(offsets), settings) for source in sources]
-        # Sweeps with counters also show what to make of a reading that comes without them.
-        counted = [at for at, each in enumerate(samples) if each.has_activity.all() and each.clocked.time_ms.size]
-        every = [*range(len(samples)), *counted]
-        bare = [samples[at].without_activity(PowerModel.of(prior_with(offsets), sources[at].gpu).typical, sources[at].gpu) for at in counted]
-        kept = [1.0] * len(samples) + [misses.POORER_VIEW] * len(bare)
-        offsets, _ = fit_offsets(samples + bare, guesses[every], members[every], deviations, start=offsets, kept=kept)
-    for name, own in of_cards.items():
-        shown = {
-            aspect
-            for each, sample in zip(sources, samples, strict=True)
-            if each.gpu.name == name
-            for aspect in sample.measured()
-        }
-        own["measured"] = [aspect for aspect in ASPECTS if aspect in shown]
-    prior = prior_with(offsets)
+        samples = [_sample(source, prior, settings) for source in sources]
+        prior, offsets = _with_physics(prior, sources, samples, offsets)
+    cards = {name: dict(layer) for name, layer in prior.cards.items()}
+    for source, sample in zip(sources, samples, strict=True):
+        own = cards[source.gpu.name]
+        own["measured"] = sorted({*own.get("measured", ()), *sample.measured()})
     level = joined([
         level_misses(PowerModel.of(prior, source.gpu), sample.workloads, source.gpu)
         for source, sample in zip(sources, samples, strict=True)
@@ -95,7 +62,7 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     learner = fit_learner(
         settings.algo, level.features, level.misses, weights=level.weights, **LEARNER_SETTINGS
     )
-    return replace(prior, shared={**prior.shared, "learner": learner.to_dict()})
+    return replace(prior, shared={**prior.shared, "learner": learner.to_dict()}, cards=cards)
 
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
@@ -108,13 +75,79 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     cards = dict(prior.cards)
     for name, (level, response) in own.items():
         if name in cards:
-            share = trust(level.misses, level.corrections, level.families, level.weights)
-            level = level._replace(corrections=share * level.corrections)
-            errors = misses.calibrated(shared, level, response)
-            if "level" not in cards[name]["measured"]:
-                errors, share = errors._replace(level=shared.level), 0
+            has_level = "level" in cards[name]["measured"]
+            share = trust(level.misses, level.corrections, level.families, level.weights) * has_level
+            errors = misses.calibrated(
+                shared, level._replace(corrections=share * level.corrections), response
+            )
+            errors = errors if has_level else errors._replace(level=shared.level)
             cards[name] = {**cards[name], "trust": share, "errors": errors._asdict()}
-    return replace(prior, shared={**prior.shared, "errors": shared._asdict()}, cards=cards)
+    # A generation's other cards believe the learner as far as the least convinced of its measured ones.
+    gpus = {source.gpu.name: source.gpu for trial in trials for source in trial.held_out}
+    generations = {
+        generation: {
+            **layer,
+            "trust": min(
+                (
+                    cards[name]["trust"]
+                    for name in cards.keys() & own
+                    if generation_of(gpus[name]) == generation
+                ),
+                default=0,
+            ),
+        }
+        for generation, layer in prior.generations.items()
+    }
+    return Prior({**prior.shared, "errors": shared._asdict()}, generations, cards)
+
+
+def _with_typical_activity(sources: Sequence[Source]) -> Prior:
+    cards: dict[str, dict[str, Any]] = {}
+    for gpu in {source.gpu.name: source.gpu for source in sources}.values():
+        workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
+        typical = Typical().updated(Typical().activity(Columns(workloads), gpu).seen)
+        cards[gpu.name] = {} if np.allclose(typical, Typical()) else {"typical": typical}
+    pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()], axis=0)
+    return Prior({"typical": pooled.tolist()}, cards=cards)
+
+
+def _with_physics(
+    prior: Prior, sources: Sequence[Source], samples: list[Sample], start: Floats | None
+) -> tuple[Prior, Floats]:
+    """One fit of offsets for all cards, each generation, each card, and each of a card's several specimens."""
+    cards, generations = [each.gpu.name for each in sources], [generation_of(each.gpu) for each in sources]
+    layers = [
+        (FOR_ALL, [True] * len(sources)),
+        *((BY_GENERATION, np.equal(generations, name)) for name in dict.fromkeys(generations)),
+        *((BY_CARD, np.equal(cards, name)) for name in dict.fromkeys(cards)),
+        *(
+            (BY_SPECIMEN, row)
+            for row, card in zip(np.eye(len(sources)), cards, strict=True)
+            if cards.count(card) > 1
+        ),
+    ]
+    deviations, members = (np.array(each, dtype=float) for each in zip(*layers, strict=True))
+    # Sweeps with counters also show what to make of a reading that comes without them.
+    counted = [at for at, each in enumerate(samples) if each.has_activity.all() and each.clocked.time_ms.size]
+    bare = [
+        samples[at].without_activity(PowerModel.of(prior, sources[at].gpu).typical, sources[at].gpu)
+        for at in counted
+    ]
+    every = [*range(len(samples)), *counted]
+    offsets, _ = fit_offsets(
+        samples + bare,
+        np.array([guessed_physics(generations[at]) for at in every]),
+        members.T[every],
+        deviations,
+        start=start,
+        kept=[1.0] * len(samples) + [misses.POORER_VIEW] * len(bare),
+    )
+    fitted = ({"offsets": Physics(*row)._asdict()} for row in offsets.tolist())
+    return Prior(
+        {**prior.shared, **next(fitted)},
+        {name: next(fitted) for name in dict.fromkeys(generations)},
+        {name: {**prior.cards[name], **next(fitted)} for name in dict.fromkeys(cards)},
+    ), offsets
 
 
 def _misses(
@@ -140,12 +173,6 @@ def _weighing_one(found: misses.Misses) -> misses.Misses:
 
 def _learnable(source: Source, settings: Settings) -> Source:
     return source._replace(workloads=learnable(source.workloads, source.gpu, settings))
-
-
-def _typical(gpu: Gpu, sources: Sequence[Source]) -> Typical:
-    workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-    found = with_typical(PowerModel.of(Prior({}), gpu), workloads, gpu).typical
-    return Typical() if np.allclose(found, Typical()) else found
 
 
 def _sample(source: Source, prior: Prior, settings: Settings) -> Sample:
