@@ -13,11 +13,14 @@ from dvfsmodel.emulator.hardware.caches import BufferTraffic, Hierarchy
 from dvfsmodel.emulator.hardware.critical_path import critical_path
 from dvfsmodel.emulator.hardware.expansions import issued
 from dvfsmodel.emulator.hardware.streams import ACCESSES, CACHED, READS, WRITES
+from dvfsmodel.emulator.hardware.waste import waste
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.emulator.uncounted import uncounted
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS, Profile
 from dvfsmodel.ptx.formats import FLOATS
+from dvfsmodel.ptx.places import Places
 
 _GLOBAL = "buffer", "variable", "stray"
 _BEHIND_L1 = *_GLOBAL, "texture", "local"
@@ -35,6 +38,9 @@ def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
     dram_write = SECTOR_BYTES * math.fsum(
         each.dram_writes.cold - each.dram_writes.held for each in buffers.values()
     )
+    places = Places(launch.kernel.ptx)
+    emulation = _emulation(machine, work, buffers, gpu, launch.kernel.registers)
+    log_error, unknowns = uncounted(machine, work, emulation, places, gpu)
     profile = Profile(
         kernel=launch.name,
         **launch_fields(launch, gpu),
@@ -64,8 +70,8 @@ def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
         dram_write_bytes=dram_write,
         dram_bytes=dram_read + dram_write,
         warp_efficiency=issued(work.by_thread) / WARP_THREADS / issued(pipes),
-        emulation=_emulation(machine, work, buffers, gpu, launch.kernel.registers),
-        notes=tuple(doubts.notes(machine, gpu, shared_bytes)),
+        emulation=replace(emulation, count_log_error=log_error, waste=waste(machine, work, buffers, places)),
+        notes=(*doubts.notes(machine, gpu, shared_bytes), *unknowns),
     )
     counts = (name for name in NUMERIC_FIELDS if name.endswith(_COUNTED))
     return replace(profile, **{name: round(getattr(profile, name), 0) for name in counts})

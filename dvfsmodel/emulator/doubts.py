@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.analysis.flow import BasicBlock
 from dvfsmodel.emulator.analysis.program import loaded_space, reachable
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.memory.regions import Region
 from dvfsmodel.profiles.profile import SECTOR_BYTES
+from dvfsmodel.ptx.flow import BasicBlock
 from dvfsmodel.ptx.syntax import Instruction
 
 MARGIN_BYTES = 1 << 20  # a run on a GPU needs this much before and after each buffer
@@ -82,8 +82,6 @@ def notes(machine: Machine, gpu: Gpu, shared_bytes: int) -> Iterator[str]:
         yield f"The work inside these calls is not counted: {', '.join(calls).replace('vprintf', 'printf')}."
     if machine.trapped:
         yield "An assertion failed or a trap ended threads early. Check the arguments (--arg)."
-    if machine.gave_up_waiting:
-        yield "A loop waits for other threads or blocks. It was cut short, so contention is not counted."
     if state.layout.space.stray in machine.bus.extents:
         yield "The kernel follows pointers that its host code would set up. Their targets were guessed."
     if machine.bus.shared_reach_bytes > shared_bytes + _SHARED_PADDING_BYTES and not steering_guesses(

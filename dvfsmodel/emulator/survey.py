@@ -10,11 +10,14 @@ from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.emulator import doubts
 from dvfsmodel.emulator.analysis.program import Program
 from dvfsmodel.emulator.execution.machine import LOOP_ALLOWANCE, Machine, UnendingError
-from dvfsmodel.emulator.execution.sampling import Sample, dim3
+from dvfsmodel.emulator.execution.sampling import Sample, Shares, dim3, even_shares
 from dvfsmodel.emulator.execution.state import State
+from dvfsmodel.emulator.execution.tensor_maps import TensorMaps
 from dvfsmodel.emulator.hardware.merging import merged_accesses
+from dvfsmodel.emulator.hardware.streams import WRITES
 from dvfsmodel.emulator.memory.layout import Layout
 from dvfsmodel.emulator.memory.regions import ORIGIN
+from dvfsmodel.emulator.strata import block_strata
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.ptx.parser import parse
@@ -32,7 +35,9 @@ class Survey:
     def __init__(self, launch: Launch, gpu: Gpu) -> None:
         self._launch = launch
         self._program = Program(parse(launch.kernel.ptx, launch.kernel.entry))
-        self._steering = self._program.steering(through_global=True)
+        required = self._program.module.kernel.block_bounds.get("reqnctapercluster", ())
+        self._cluster = launch.cluster or dim3((*required, 1, 1, 1)[:3])
+        self._tensor_maps = TensorMaps()
         self._merged = merged_accesses(self._program, Layout(self._program.module, launch).addresses)
         sizes = {
             "%nsmid": gpu.sms,
@@ -43,7 +48,7 @@ class Survey:
         self._constants = {name: np.array([size], np.uint32) for name, size in sizes.items()}
 
     def representative_run(self) -> Machine:
-        machine = self._run_across_grid()
+        machine = self._stratified(self._run_across_grid())
         if machine.has_uneven_loops and machine.state.effort < _FURTHER_EFFORT / 2:
             with suppress(UnendingError):  # too dear, though the first run shows that it ends
                 return self._run(machine.state.sample, _FURTHER_EFFORT)
@@ -52,11 +57,11 @@ class Survey:
     def _run_across_grid(self) -> Machine:
         grid, block = self._launch.grid, self._launch.block
         count = min(max(_FIRST_THREADS // math.prod(block), _FEWEST_BLOCKS), _MOST_BLOCKS)
-        machine = self._run(Sample(grid, block, count, grid))
+        machine = self._run(self._even_sample(count, grid))
         if len(machine.state.sample.places) == math.prod(grid) or machine.state.effort > _FURTHER_EFFORT:
             return machine
-        if (busy := self._busy_extent(_work(machine))) != grid:
-            machine = self._run(Sample(grid, block, count, busy))
+        if (busy := self._busy_extent(machine)) != grid:
+            machine = self._run(self._even_sample(count, busy))
         sample = machine.state.sample
         work, weights = np.array(list(_work(machine).values())), sample.weights * sample.is_busy
         mean = np.average(work, weights=weights)
@@ -66,18 +71,44 @@ class Survey:
             return machine
         # A first block that stands out may be one of every so many, which an even spread can step over.
         jitters = bool(work[0] > _OUTSTANDING * np.median(work))
-        return self._run(Sample(grid, block, int(len(sample.places) * growth), busy, jitters=jitters))
+        return self._run(self._even_sample(int(len(sample.places) * growth), busy, jitters))
+
+    def _stratified(self, machine: Machine) -> Machine:
+        """Another run, if blocks whose branches turn out otherwise are missing or have the wrong weight."""
+        sample = machine.state.sample
+        if np.count_nonzero(sample.weights) == math.prod(sample.grid) or not (
+            strata := block_strata(machine)
+        ):
+            return machine
+        shares, work = strata.shares(np.ones_like(strata.sizes)), _work(machine)
+        known = np.array(list(work.values()))
+        if unseen := shares.keys() - work.keys():
+            work |= _work(self._run(self._sample(dict.fromkeys(unseen, 0.0))))
+        totals = strata.totals(work, shares)
+        if abs(totals.sum() / (known @ sample.weights) - 1) > _UNEVEN or max(work.values()) > 2 * known.max():
+            wanted = np.ceil(_MOST_BLOCKS / 2 * totals / totals.sum())
+            ends = dict.fromkeys([sample.places[0], sample.places[-1]], 0.0)
+            machine = self._run(self._sample(ends | strata.shares(np.maximum(wanted, 1)), sample.busy))
+        machine.saw_all_blocks = strata.is_complete
+        return machine
+
+    def _even_sample(self, count: int, busy: Dim3, jitters: bool = False) -> Sample:
+        return self._sample(even_shares(self._launch.grid, busy, count, jitters), busy)
+
+    def _sample(self, shares: Shares, busy: Dim3 | None = None) -> Sample:
+        grid = self._launch.grid
+        return Sample(grid, self._launch.block, self._cluster, shares, busy or grid)
 
     def exact_run(self) -> Machine:
         """Every block, iteration and value: what sampling is checked against."""
         grid = self._launch.grid
-        return self._run(Sample(grid, self._launch.block, math.prod(grid), grid), math.inf)
+        return self._run(self._even_sample(math.prod(grid), grid), math.inf)
 
-    def _busy_extent(self, work: dict[Dim3, float]) -> Dim3:
+    def _busy_extent(self, machine: Machine) -> Dim3:
         """The corner of the grid that has work, where the rest only finds itself out of bounds."""
-        grid = self._launch.grid
+        grid, work = self._launch.grid, _work(machine)
         idle = work[dim3(size - 1 for size in grid)]
-        if work[0, 0, 0] <= idle:
+        if work[0, 0, 0] <= idle or _last_block_moves_data(machine):
             return grid
         busy = dim3(self._last_busy(axis, idle) + 1 for axis in range(3))
         outside = (amount for place, amount in work.items() if np.greater_equal(place, busy).any())
@@ -89,7 +120,7 @@ class Survey:
         while high - low > 1:
             steps = sorted({high - 2, *np.linspace(low, high - 1, _PROBES).astype(int).tolist()})
             probes = {step: dim3(step * (axis == other) for other in range(3)) for step in steps}
-            work = _work(self._run(Sample(grid, self._launch.block, 0, grid, probes.values())))
+            work = _work(self._run(self._sample(dict.fromkeys(probes.values(), 0.0))))
             low = max((step for step in steps if work[probes[step]] != idle), default=low)
             high = min((step for step in steps if step > low), default=high)
         return low
@@ -101,11 +132,12 @@ class Survey:
             program=program,
             sample=sample,
             layout=layout,
-            followed=set(program.block_of) if loop_allowance == math.inf else self._steering,
+            followed=set(program.block_of) if loop_allowance == math.inf else program.followed,
             merged=self._merged,
             looks_closer=LOOP_ALLOWANCE < loop_allowance < math.inf,
             constants=sample.special_registers | self._constants | layout.driver_registers,
             weight=np.ones(len(sample.warp_weights)),
+            tensor_maps=self._tensor_maps,
         )
         machine = Machine(state, loop_allowance)
         try:
@@ -113,12 +145,24 @@ class Survey:
         except UnendingError as error:
             advice = doubts.remedy(machine) or "Check the arguments that bound its loops (--arg)."
             raise UnendingError(f"{launch.name} does not seem to end: {error}. {advice}") from None
+        if state.tensor_maps.coordinates and not state.tensor_maps.is_learnt:
+            self._tensor_maps = state.tensor_maps.learnt()
+            return self._run(sample, loop_allowance)
         if doubts.has_runaway_addresses(machine):
             raise DvfsError(
                 f"{launch.name} reaches over {ORIGIN >> 40} TiB from the start of a buffer, "
                 "which no card can hold. Check --grid and the sizes (--arg)."
             )
         return machine
+
+
+def _last_block_moves_data(machine: Machine) -> bool:
+    """More than the one word, such as a length, that tells its warps that they have nothing to do."""
+    sample = machine.state.sample
+    counts = (
+        (each.site.kind, each.sectors.counts[-sample.block_warps :].max()) for each in machine.bus.trace
+    )
+    return any(sectors > (kind not in WRITES) for kind, sectors in counts)
 
 
 def _work(machine: Machine) -> dict[Dim3, float]:

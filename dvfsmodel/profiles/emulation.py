@@ -10,12 +10,13 @@ class LineWaste:
     """What one line of the source spends beyond the least that its work needs, over the whole launch."""
 
     place: str  # "transpose.cu:7", or "PTX line 40" where the source is not known
-    kind: str  # "load", "store", "shared", "atomic", "local" or "branch"
+    kind: str  # "load", "store", "shared", "atomic", "shared atomic", "local" or "branch"
     spent: float  # sectors, shared-memory wavefronts, atomic passes, or a branch's warp instructions
     needed: float  # the least, in the same unit
     requests: float = 0.0  # warp instructions that access memory
     lines: float = 0.0  # 128-byte lines that those look up
     wavefronts: float = 0.0  # their passes over the banks of L1
+    l2_share: float = 1.0  # of the sectors, how many pass L1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -29,7 +29,7 @@ _NOISE = re.compile(
 _FUNCTION = re.compile(
     r"\.(entry|func)\s*(?:\.attribute\s*\([^()]*\([^()]*\)\s*\)\s*)?(?:\(([^()]*)\)\s*)?([\w$%]+)\s*(?:\(([^()]*)\))?"
 )
-_BLOCK_BOUND = re.compile(r"\.(maxntid|reqntid)\s+(\d+(?:\s*,\s*\d+)*)")
+_BLOCK_BOUND = re.compile(r"\.(maxntid|reqntid|reqnctapercluster)\s+(\d+(?:\s*,\s*\d+)*)")
 _STATEMENT = re.compile(r"\s*(?:([{}])|([\w$%]+)\s*:(?!:)|([^;]*);)")
 _INSTRUCTION = re.compile(r"(@\s*!?\s*[\w$%]+\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
 _QUALIFIER = re.compile(r"\s*\.(?:align\s+(\d+)|attribute\s*\([^()]*\)|(\w+))")
@@ -55,6 +55,7 @@ class _Scope:
         return self.outer.resolve(name) if self.outer else Symbol(name)
 
 
+@lru_cache(maxsize=8)  # a launch is first completed, then interpreted
 def parse(ptx: str, entry: str) -> Module:
     """The kernel of this mangled name, with what it can reach."""
     bodies, declared = _outline(ptx)
@@ -73,6 +74,11 @@ def parse(ptx: str, entry: str) -> Module:
             variables[name] = declared[name]
             wanted += symbols(list(declared[name].initial))
     return Module(functions[entry], functions, [v for v in declared.values() if v.name in variables])
+
+
+def declared_variables(ptx: str) -> dict[str, Variable]:
+    """All of the module's, whichever kernel reaches them."""
+    return _outline(ptx)[1]
 
 
 @lru_cache(maxsize=1)

@@ -1,6 +1,5 @@
 """A parsed PTX module. Names are unique in the module: those of inner scopes carry a suffix."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -108,7 +107,7 @@ class Function:
     variables: list[Variable] = field(default_factory=list)
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)  # the index of the instruction that follows
-    block_bounds: dict[str, tuple[int, ...]] = field(default_factory=dict)  # "maxntid" and "reqntid"
+    block_bounds: dict[str, tuple[int, ...]] = field(default_factory=dict)  # by directive, such as "maxntid"
     jump_tables: dict[str, list[str]] = field(default_factory=dict)
 
 
@@ -121,18 +120,19 @@ class Module:
     variables: list[Variable]
 
 
-def leaves(operand: Operand) -> Iterator[Register | Symbol | int | float]:
-    if isinstance(operand, list):
-        for part in operand:
-            yield from leaves(part)
-    elif isinstance(operand, Address):
-        yield from leaves(operand.base)
-    else:
-        yield operand
+def leaves(operand: Operand) -> list[Register | Symbol | int | float]:
+    if isinstance(operand, Address):
+        return leaves(operand.base)
+    if not isinstance(operand, list):
+        return [operand]
+    found: list[Register | Symbol | int | float] = []
+    for part in operand:
+        found += leaves(part) if isinstance(part, (list, Address)) else (part,)
+    return found
 
 
 def registers(operand: Operand) -> list[str]:
-    return [leaf.name for leaf in leaves(operand) if isinstance(leaf, Register)]
+    return [leaf.name for leaf in leaves(operand) if type(leaf) is Register]
 
 
 def symbols(operand: Operand) -> list[str]:

@@ -66,7 +66,8 @@ def mangled(text, rng):
 )
 def test_mangled_ptx_gives_a_profile_or_a_message(kernel, monkeypatch, rounds=60):
     monkeypatch.setattr(machine, "MOST_EFFORT", 50_000)
-    launch, rng, outcomes = cuda_launch(kernel, 2, 32), random.Random(kernel), set()
+    sizes = {"n": 8} if kernel == "triangle" else {}
+    launch, rng, outcomes = cuda_launch(kernel, 2, 32, **sizes), random.Random(kernel), set()
     functions = re.findall(r"(?ms)^(?:\.\w+ )*\.(?:entry|func)[^;{]*\{.*?^\}$", launch.kernel.ptx)
     text = "\n".join(
         each

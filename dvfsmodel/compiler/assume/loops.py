@@ -1,10 +1,9 @@
-"""A kernel's loops, and how many trips they make."""
+"""How many trips a loop makes."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.expressions import Expression, Point, Values, counter_name, step_names
-from dvfsmodel.ptx.syntax import Module, symbols
 
 
 class Comparison(NamedTuple):
@@ -19,7 +18,9 @@ class Comparison(NamedTuple):
 
 @dataclass(eq=False)
 class Loop:
-    first: int
+    """What is known of the counters of one loop of `ptx.flow`."""
+
+    first: int  # its instructions, counted in the order of the flow
     last: int
     carried: dict[str, Expression] = field(default_factory=dict)  # by register
     exit: Comparison | None = None
@@ -44,13 +45,3 @@ class Loop:
         points = (Point({**values, self.counter: trip}) for trip in (0, 1))
         gap, next_gap = (point(self.exit.left) - point(self.exit.right) for point in points)
         return max(-(gap // (next_gap - gap)), 0) + 1 if gap != next_gap else 1
-
-
-def find_loops(module: Module) -> list[Loop]:
-    lasts = {}
-    for index, instruction in enumerate(module.kernel.instructions):
-        if instruction.opcode == "bra":
-            target = module.kernel.labels.get(symbols(instruction.operands)[0], index + 1)
-            if target <= index:
-                lasts[target] = index
-    return [Loop(first, last) for first, last in sorted(lasts.items())]

@@ -1,5 +1,6 @@
-"""What a kernel does with its indices and scalars, from one pass over its PTX in the order written."""
+"""What a kernel does with its indices and scalars, from one pass over its blocks."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.expressions import (
@@ -16,7 +17,8 @@ from dvfsmodel.compiler.assume.expressions import (
     step_names,
     varies,
 )
-from dvfsmodel.compiler.assume.loops import Comparison, Loop, find_loops
+from dvfsmodel.compiler.assume.loops import Comparison, Loop
+from dvfsmodel.ptx import flow
 from dvfsmodel.ptx.formats import FLOATS, size
 from dvfsmodel.ptx.syntax import (
     Address,
@@ -52,7 +54,7 @@ class Usage:
         self.accesses: list[Access] = []
         self.slots: dict[str, str] = {}  # the type that each is loaded as
         self._parts: dict[str, set[str]] = {}
-        self.loops = find_loops(module)
+        self.loops: list[Loop] = []
         callees = [function for function in module.functions.values() if function is not module.kernel]
         self.callee_symbols = {name for function in callees for name in _symbols(function)}
         self.symbols = self.callee_symbols | _symbols(module.kernel)
@@ -61,7 +63,11 @@ class Usage:
         self._scalar_homes -= {variable.name for variable in module.variables if variable.space == "shared"}
         self._values: dict[str, Expression] = {}
         self._tests: dict[str, list[Comparison]] = {}
-        self._walk(module)
+        kernel = flow.control_flow(module.kernel)
+        lengths = (len(block.instructions) for block in kernel.blocks)
+        self._starts = dict(zip(kernel.blocks, accumulate(lengths, initial=0), strict=False))
+        self._selective_until = 0
+        self._walk(kernel.body, {})
 
     def used_as(self, *parts: str) -> set[str]:
         """The names that play any of these parts, where `i` varies and `a` and `b` do not.
@@ -82,32 +88,35 @@ class Usage:
     def last_trips(self, values: Values) -> dict[str, int]:
         return {loop.counter: loop.trips(values) - 1 for loop in self.loops}
 
-    def _walk(self, module: Module) -> None:
-        instructions, labels = module.kernel.instructions, module.kernel.labels
-        starting = {loop.first: loop for loop in self.loops}
-        inside: list[Loop] = []
-        selective_until = 0
-        for index, instruction in enumerate(instructions):
-            if loop := starting.get(index):
-                written = {name for inner in instructions[index : loop.last] for name in inner.writes}
-                loop.carried = {
-                    name: carried(self._values[name], loop.counter) for name in written & self._values.keys()
-                }
-                self._values |= loop.carried
-                inside.append(loop)
-            tests = self._tests.get(instruction.guard.name, []) if instruction.guard else []
-            is_selective = any(map(_selects_threads, tests))
-            if instruction.opcode == "bra":
-                target = labels.get(symbols(instruction.operands)[0], index)
-                selective_until = max(selective_until, target * is_selective)
-                for loop in inside:
-                    if index == loop.last or target > loop.last:
-                        loop.exit = next((test for test in tests if loop.counter in test.names), loop.exit)
-            else:
-                self._follow(instruction, is_selective or index < selective_until)
-            for loop in [loop for loop in inside if loop.last == index]:
+    def _walk(self, body: list[flow.BasicBlock | flow.Loop], inside: dict[flow.Loop, Loop]) -> None:
+        for item in body:
+            if isinstance(item, flow.Loop):
+                loop = self._enter(item)
+                self._walk(item.body, inside | {item: loop})
                 self._leave(loop)
-                inside.remove(loop)
+                continue
+            for instruction in item.instructions:
+                tests = self._tests.get(instruction.guard.name, []) if instruction.guard else []
+                is_selective = any(map(_selects_threads, tests))
+                if instruction is not item.jump:
+                    self._follow(instruction, is_selective or self._starts[item] < self._selective_until)
+            if is_selective and item.targets:
+                targets = (self._starts[each] for each in item.successors)
+                self._selective_until = max(self._selective_until, *targets)
+            for around, loop in inside.items():
+                if not around.members.issuperset(item.successors):
+                    loop.exit = next((test for test in tests if loop.counter in test.names), loop.exit)
+
+    def _enter(self, found: flow.Loop) -> Loop:
+        first = self._starts[found.header]
+        loop = Loop(first, first + len(found.instructions) - 1)
+        written = {name for inner in found.instructions for name in inner.writes}
+        loop.carried = {
+            name: carried(self._values[name], loop.counter) for name in sorted(written & self._values.keys())
+        }
+        self._values |= loop.carried
+        self.loops.append(loop)
+        return loop
 
     def _leave(self, loop: Loop) -> None:
         for name, value in loop.carried.items():

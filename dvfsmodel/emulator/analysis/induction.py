@@ -1,18 +1,21 @@
 """What moves steadily in a loop, and what ends it."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
-from dvfsmodel.emulator.analysis.flow import Loop
-from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable
-from dvfsmodel.ptx.formats import size
-from dvfsmodel.ptx.syntax import Instruction, Operand, Register, elements, registers
+from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable, stored_space
+from dvfsmodel.emulator.analysis.slices import Slice, is_arithmetic, is_float_test, is_test, sliced
+from dvfsmodel.ptx.flow import Loop
+from dvfsmodel.ptx.formats import FLOATS, size
+from dvfsmodel.ptx.syntax import Instruction, Operand, Register, elements, registers, symbols
 
 # Masks and remainders count as steady: a counter that a leap takes past its modulus wraps at its next step.
 _STEADY = frozenset(
     {"mov", "add", "sub", "mul", "mad", "fma", "shl", "shr", "neg", "not", "cvt", "cvta", "and", "or", "rem"}
 )
 _WRAPPING = frozenset({"rem", "and", "shr", "shf"})  # what a remainder is compiled to
+_CLOCK_UNITS = {"%clock": "cycles", "%globaltimer": "ns"}
 _PREDICATE_LOGIC = frozenset({"and", "or", "xor", "not", "mov"})
 
 
@@ -26,10 +29,12 @@ class Counter(NamedTuple):
 
 class Induction:
     def __init__(self, loop: Loop, program: Program) -> None:
-        self._program, self._inside = program, set(loop.instructions)
-        unsteady = (each for each in loop.instructions if not _is_steady(each))
+        self._loop, self._program, self._inside = loop, program, set(loop.instructions)
+        carried = _carried(loop)
+        self.carried = [register.name for register in carried]
+        unsteady = [each for each in loop.instructions if not _is_steady(each)] + self._compounding()
         self._erratic = reachable(unsteady, lambda each: self._within(program.consumers(each)))
-        self.counters = list(filter(None, map(self._counter, _carried(loop))))
+        self.counters = list(filter(None, map(self._counter, carried)))
 
         conditions = self._writers(registers([jump.guard or 0 for jump in loop.exits]))
         deciding = reachable(conditions, lambda each: self._producers(each) if _is_logic(each) else ())
@@ -39,6 +44,13 @@ class Induction:
             t for t in tests if t.opcode == "setp" and self._erratic.isdisjoint(self._producers(t))
         ]
         self.counted = self.comparisons == tests
+        # Those on floats that move unsteadily, but may follow a trend.
+        self.trends = [test for test in tests if is_float_test(test) and test not in self.comparisons]
+        watched = {name for each in reachable(tests, self._producers) for name in symbols(each.sources)}
+        units = (
+            unit for name, unit in _CLOCK_UNITS.items() if any(each.startswith(name) for each in watched)
+        )
+        self.watched_unit = next(units, None) if self.counted else None  # of the clock that ends it
         # Whether it waits for what another thread writes.
         polls = filter(_is_poll, reachable(tests, self._producers))
         self.polls = any(map(program.may_see_stores, polls))
@@ -52,6 +64,59 @@ class Induction:
         self.is_periodic = any(
             step.opcode in _WRAPPING and step.type != "pred" for each in phases for step in each
         )
+
+    @cached_property
+    def fills_tables(self) -> bool:
+        """Whether it stores what later steers the kernel."""
+        return any(stored_space(each) for each in self._inside & self._program.followed)
+
+    @cached_property
+    def triggers(self) -> list[Instruction]:
+        """Tests before an inner loop that move a counter when they hold: `if (++age == period) age = 0`."""
+        loop, program = self._loop, self._program
+        own = [block for block in loop.blocks if block.loop is loop]
+        if len(own) == len(loop.blocks) or not self.counted:
+            return []
+        flow = next(flow for flow in program.flows.values() if loop.header in flow.predecessors)
+        stepping = set(self._writers([counter.name for counter in self.counters]))
+        found = []
+        for block in own:
+            guards = self._producers(block.jump) if block.jump and block.jump not in loop.exits else []
+            for test in (each for each in guards if is_test(each)):
+                causes = reachable(self._producers(test), self._producers)
+                moved = {program.block_of[each] for each in causes & stepping}
+                if (
+                    moved
+                    and self._erratic.isdisjoint(causes)
+                    and not moved.isdisjoint(flow.decided_by(block))
+                ):
+                    found.append(test)
+        return found
+
+    @cached_property
+    def phases(self) -> Slice:
+        """The comparisons that the counters decide, other than those that end the loop."""
+        loop, program = self._loop, self._program
+        own = [each for block in loop.blocks if block.loop is loop for each in block.instructions]
+        counters = {counter.name for counter in self.counters}
+        others = [name for name in self.carried if name not in counters]
+        stepping = set(self._writers(list(counters)))
+        unknown = {each for each in loop.instructions if not is_arithmetic(each) and not _is_fixed(each)}
+        unknown |= self._inside.difference(own) | set(self._writers(others))
+        moving = reachable(stepping, lambda each: self._within(program.consumers(each)))
+        wanted = moving.intersection(program.followed).difference(self.comparisons, self.triggers)
+        return sliced(program, loop.instructions, wanted, unknown)
+
+    def _compounding(self) -> list[Instruction]:
+        """The products of a float with itself or a factor, which grow or fade as no counter does."""
+        floats = self._writers(self.carried)
+        return [
+            each
+            for each in reachable((each for each in floats if each.type in FLOATS), self._producers)
+            if each.opcode in ("mul", "fma", "mad")
+            and each.type in FLOATS
+            and not all(map(_is_fixed, self._writers(registers(each.sources[:2]))))
+        ]
 
     def _within(self, instructions: Iterable[Instruction]) -> list[Instruction]:
         return [each for each in instructions if each in self._inside]
@@ -102,9 +167,12 @@ def _carried(loop: Loop) -> list[Register]:
     return [register for register in carried.values() if register.type not in ("pred", "param")]
 
 
+def _is_fixed(instruction: Instruction) -> bool:
+    return instruction.opcode == "ld" and instruction.space == "param"
+
+
 def _is_steady(instruction: Instruction) -> bool:
-    is_fixed = instruction.opcode == "ld" and instruction.space == "param"
-    return is_fixed or (instruction.opcode in _STEADY and not instruction.guard)
+    return _is_fixed(instruction) or (instruction.opcode in _STEADY and not instruction.guard)
 
 
 def _is_logic(instruction: Instruction) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
-from dvfsmodel.emulator.analysis.flow import control_flow
-from dvfsmodel.ptx.syntax import Function, Instruction, Module, Symbol, registers, symbols
+from dvfsmodel.ptx.flow import control_flow
+from dvfsmodel.ptx.syntax import Address, Function, Instruction, Module, Symbol, registers, symbols
 
 Node = TypeVar("Node", Instruction, str)
 _Target = tuple[str, frozenset[str]]  # a state space, and the objects in it that an address may point into
@@ -53,8 +53,11 @@ class Program:
         self.uses: dict[str, list[Instruction]] = defaultdict(list)
         for instruction in self.block_of:
             for callee in self.callees(instruction):
-                instruction.reads.extend(result.name for result in callee.results)
-                instruction.writes.extend(parameter.name for parameter in callee.parameters)
+                for names, passed in (
+                    (instruction.reads, callee.results),
+                    (instruction.writes, callee.parameters),
+                ):
+                    names.extend([each.name for each in passed if each.name not in names])
             for name in instruction.writes:
                 self.definitions[name].append(instruction)
             for name in instruction.reads:
@@ -81,9 +84,13 @@ class Program:
         named = (each for each, names in self._symbols.items() if any(n.startswith(prefixes) for n in names))
         return reachable(named, self.consumers)
 
+    @cached_property
+    def followed(self) -> set[Instruction]:
+        """The instructions whose values must be computed."""
+        return self.steering(through_global=True)
+
     def steering(self, through_global: bool) -> set[Instruction]:
         """The instructions whose values decide a branch or an address."""
-
         stores = {key: each for key, each in self._stores.items() if through_global or key[0] in _ON_CHIP}
 
         reached_stores: set[Instruction] = set()
@@ -111,14 +118,21 @@ class Program:
 
         return reachable(starts, sinks)
 
+    def shared_array_bytes(self, address: Address) -> int:
+        """The size of the array that an address points into, or 0 if the kernel does not state it."""
+        own = (variable for function in self.flows for variable in function.variables)
+        origins = self._origins_of(address)
+        arrays = (each for each in (*self.module.variables, *own) if each.name in origins)
+        return max((each.size_bytes for each in arrays if each.space == "shared"), default=0)
+
     def may_see_stores(self, load: Instruction) -> bool:
         return any(_alias(self._load_key(load), key) for key in self._stores)
 
     def _load_key(self, load: Instruction) -> _Target:
-        return loaded_space(load) or "", self._origins_of(load, -1)
+        return loaded_space(load) or "", self._origins_of(load.addresses[-1])
 
     def _store_key(self, store: Instruction) -> _Target:
-        return store.space, self._origins_of(store, 0)
+        return store.space, self._origins_of(store.addresses[0])
 
     @cached_property
     def _loads(self) -> dict[_Target, list[Instruction]]:
@@ -132,8 +146,7 @@ class Program:
     def _symbols(self) -> dict[Instruction, list[str]]:
         return {each: names for each in self.block_of if (names := symbols(each.operands))}
 
-    def _origins_of(self, access: Instruction, which: int) -> frozenset[str]:
-        address = access.addresses[which]
+    def _origins_of(self, address: Address) -> frozenset[str]:
         return frozenset(symbols(address)).union(
             *(self._origins.get(name, ()) for name in registers(address))
         )
@@ -185,7 +198,7 @@ def _registers_behind(writer: Instruction, name: str) -> list[str]:
 
 def _deciding_registers(instruction: Instruction) -> list[str]:
     names = registers([instruction.guard or 0])
-    if instruction.opcode in ("brx", "cp"):
+    if instruction.opcode in ("brx", "cp", "nanosleep") or instruction.has("expect_tx"):
         names += instruction.reads
     elif instruction.opcode == "call":
         names += registers(instruction.operands[1])

@@ -6,18 +6,20 @@ meet again at the earliest place, and everyone reaches a barrier at once.
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from dvfsmodel.emulator.analysis.flow import BasicBlock, Loop
 from dvfsmodel.emulator.analysis.induction import Induction
 from dvfsmodel.emulator.execution.bus import Bus
 from dvfsmodel.emulator.execution.loops import LoopRun
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, Reader, State, Step
 from dvfsmodel.emulator.execution.steps import step_for
+from dvfsmodel.emulator.execution.waits import timed
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.flow import BasicBlock, Loop
 from dvfsmodel.ptx.formats import Array
 from dvfsmodel.ptx.syntax import Function, Instruction, Register, Symbol, registers
 
@@ -41,14 +43,20 @@ class Machine:
         # By warp: how often it ran a block, and its threads in those runs together.
         self.runs: dict[BasicBlock, Array] = defaultdict(lambda: np.zeros(warps))
         self.threads: dict[BasicBlock, Array] = defaultdict(lambda: np.zeros(warps))
+        self.splits: dict[BasicBlock, Array] = defaultdict(
+            lambda: np.zeros(warps)
+        )  # by the jump that ends it
+        self.frame = Frame(0)
         self.external_calls: set[str] = set()
-        self.gave_up_waiting = self.trapped = self.has_uneven_loops = False
+        self.abandoned_waits: set[Loop] = set()
+        self.trapped = self.has_uneven_loops = False
+        self.saw_all_blocks = True  # by running them, or by working out their branches
         self._allowance = loop_allowance
         self._most_effort = MOST_EFFORT / 4 if state.looks_closer else MOST_EFFORT
         self._ended: Array | None = None
         self._steps: dict[BasicBlock, list[tuple[Instruction, Step]]] = {}
         self._conditions: dict[Register, Reader] = {}
-        self._inductions: dict[Loop, Induction] = {}
+        self.inductions: dict[Loop, Induction] = {}
         self._exit_tests: set[Instruction] = set()
         self._step_effort = 3 + state.sample.lanes / 1500
 
@@ -56,7 +64,7 @@ class Machine:
         sample = self.state.sample
         with np.errstate(all="ignore"):
             self._call(
-                self.state.program.module.kernel, Frame(0), Mask(sample.thread < math.prod(sample.block))
+                self.state.program.module.kernel, self.frame, Mask(sample.thread < math.prod(sample.block))
             )
 
     def _call(self, function: Function, frame: Frame, mask: Mask) -> None:
@@ -76,17 +84,20 @@ class Machine:
     def _run_loop(self, loop: Loop, frame: Frame) -> None:
         if not loop.exits and all(each.opcode != "call" for each in loop.instructions):
             raise UnendingError(f"the loop at line {loop.instructions[0].line} of the PTX has no way out")
-        if loop not in self._inductions:
-            self._inductions[loop] = Induction(loop, self.state.program)
-            self._exit_tests.update(self._inductions[loop].comparisons)
-        run = LoopRun(
-            loop, self._inductions[loop], frame, self.state, partial(self._run_body, loop.body, frame)
-        )
-        allowance = self._allowance
+        state = self.state
+        if loop not in self.inductions:
+            self.inductions[loop] = induction = Induction(loop, state.program)
+            self._exit_tests.update(induction.comparisons, induction.trends, induction.triggers)
+        induction, weight, allowance = self.inductions[loop], state.weight, self._allowance
+        run_body: Callable[[], None] = partial(self._run_body, loop.body, frame)
+        if induction.watched_unit:
+            run_body = timed(run_body, loop, induction.watched_unit, frame, state)
+        run = LoopRun(loop, induction, frame, state, run_body)
         self._allowance *= _NESTED_SHARE
-        run.run(allowance * min(1, (_COMFORTABLE_EFFORT / (self.state.effort + 1)) ** 4))
-        self._allowance = allowance
-        self.gave_up_waiting |= run.gave_up_waiting
+        run.run(allowance * min(1, (_COMFORTABLE_EFFORT / (state.effort + 1)) ** 4))
+        self._allowance, state.weight = allowance, weight
+        if run.gave_up_waiting:
+            self.abandoned_waits.add(loop)
         self.has_uneven_loops |= run.needs_closer_look
 
     def _run_block(self, block: BasicBlock, frame: Frame, mask: Mask) -> None:
@@ -142,7 +153,10 @@ class Machine:
             mask = alive
         jumping = self._guarded(block.jump, frame, mask) if block.jump else None
         if block.following and jumping is not mask:
-            frame.send(block.following, Mask(mask.lanes & ~jumping.lanes) if jumping else mask)
+            staying = Mask(mask.lanes & ~jumping.lanes) if jumping else mask
+            frame.send(block.following, staying)
+            if jumping:
+                self.splits[block] += self.state.weight * staying.warps * jumping.warps
         if not block.jump or not jumping:
             return
         if block.jump.opcode == "bra":

@@ -15,28 +15,18 @@ from dvfsmodel.ptx.formats import Array
 _SPREADING = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1  # irrational steps scatter points evenly
 
 
+BLOCK_INDICES = "%ctaid", "%clusterid", "%cluster_cta"  # how the names of those special registers begin
+
+Shares = dict[Dim3, float]  # how many blocks each sampled one stands for
+
+
 class Sample:
-    """The first block, the far edges and corners, an even spread of the rest, and one block's neighbours.
+    """Blocks that stand for the grid, and one block's neighbours, which show how much data blocks share."""
 
-    Ragged edges get strata of their own, the ends of the grid show how far buffers reach, and the neighbours
-    show how much data blocks share.
-    """
-
-    def __init__(
-        self,
-        grid: Dim3,
-        block: Dim3,
-        count: int,
-        busy: Dim3,
-        probes: Iterable[Dim3] = (),
-        jitters: bool = False,
-    ) -> None:
-        """`busy` is the corner of the grid that has work. Probes run too, but stand for no block."""
-        self.grid, self.block, self.busy = grid, block, busy
-        shares = dict.fromkeys(probes, 0.0) | _shares(busy, count, jitters)
+    def __init__(self, grid: Dim3, block: Dim3, cluster: Dim3, shares: Shares, busy: Dim3) -> None:
+        """`busy` is the corner of the grid that has work."""
+        self.grid, self.block, self.cluster, self.busy = grid, block, cluster, busy
         pivot = min(shares, key=lambda place: np.abs((2 * np.array(place) + 0.5) / busy - 1).sum())
-        if busy != grid:
-            shares[dim3(size - 1 for size in grid)] = math.prod(grid) - math.prod(busy)
         # Both sides, as narrow blocks share sectors on one side only.
         steps = [
             (axis, step) for axis in range(3) for step in (-1, 1) if 0 <= pivot[axis] + step < busy[axis]
@@ -56,24 +46,36 @@ class Sample:
 
     @cached_property
     def special_registers(self) -> dict[str, Array]:
-        lane, place = self.thread % WARP_THREADS, np.array(self.places)[self.slot].T
-        x, y, _ = self.block
-        values: dict[str, Array | int] = {"%laneid": lane, "%warpid": self.thread // WARP_THREADS}
-        for axis, name in enumerate("xyz"):
-            tid = self.thread // (1, x, x * y)[axis] % self.block[axis]
-            values[f"%tid.{name}"] = tid if self.block[axis] > 1 else 0
-            values[f"%ntid.{name}"] = self.block[axis]
-            values[f"%ctaid.{name}"] = values[f"%clusterid.{name}"] = (
-                place[axis] if self.grid[axis] > 1 else 0
-            )
-            values[f"%nctaid.{name}"] = values[f"%nclusterid.{name}"] = self.grid[axis]
-            values[f"%cluster_ctaid.{name}"], values[f"%cluster_nctaid.{name}"] = 0, 1
+        (x, y, _), lane = self.block, self.thread % WARP_THREADS
+        threads = np.array(
+            [self.thread // each % side for each, side in zip((1, x, x * y), self.block, strict=True)]
+        )
         own, below = 1 << lane, (1 << lane) - 1
         masks = {"eq": own, "lt": below, "le": below | own, "gt": ~(below | own), "ge": ~below}
-        values |= {f"%lanemask_{name}": mask for name, mask in masks.items()}
-        values |= {"WARP_SZ": WARP_THREADS, "%smid": self.slot, "%gridid": 1}
-        values |= {"%cluster_ctarank": 0, "%cluster_nctarank": 1}
-        return {name: np.atleast_1d(value).astype(np.uint32) for name, value in values.items()}
+        values: dict[str, Array | int] = {f"%lanemask_{name}": mask for name, mask in masks.items()}
+        values |= {"%laneid": lane, "%warpid": self.thread // WARP_THREADS, "%smid": self.slot}
+        values |= {"WARP_SZ": WARP_THREADS, "%gridid": 1, "%cluster_nctarank": math.prod(self.cluster)}
+        for axis, name in enumerate("xyz"):
+            values[f"%ntid.{name}"], values[f"%nctaid.{name}"] = self.block[axis], self.grid[axis]
+            values[f"%cluster_nctaid.{name}"] = self.cluster[axis]
+            values[f"%nclusterid.{name}"] = self.grid[axis] // self.cluster[axis]
+        return _as_registers(values) | self.index_registers(np.array(self.places)[self.slot].T, threads)
+
+    def index_registers(self, places: Array, threads: Array) -> dict[str, Array]:
+        """For these blocks and threads, with a row for each axis."""
+        values: dict[str, Array | int] = {}
+        rank: Array | int = 0
+        for axis, name in reversed(list(enumerate("xyz"))):
+            place, side = places[axis] if self.grid[axis] > 1 else 0, self.cluster[axis]
+            values[f"%tid.{name}"] = threads[axis] if self.block[axis] > 1 else 0
+            values[f"%ctaid.{name}"] = place
+            values[f"%clusterid.{name}"], within = divmod(place, side) if side > 1 else (place, 0)
+            values[f"%cluster_ctaid.{name}"], rank = within, rank * side + within
+        return _as_registers(values | {"%cluster_ctarank": rank})
+
+
+def _as_registers(values: dict[str, Array | int]) -> dict[str, Array]:
+    return {name: np.atleast_1d(value).astype(np.uint32, copy=False) for name, value in values.items()}
 
 
 def dim3(values: Iterable[int]) -> Dim3:
@@ -81,7 +83,16 @@ def dim3(values: Iterable[int]) -> Dim3:
     return x, y, z
 
 
-def _shares(grid: Dim3, count: int, jitters: bool) -> dict[Dim3, float]:
+def even_shares(grid: Dim3, busy: Dim3, count: int, jitters: bool = False) -> Shares:
+    """The first block, the far edges and corners, and an even spread of the rest.
+
+    Ragged edges get strata of their own, and the ends of the grid show how far buffers reach.
+    """
+    idle = {dim3(size - 1 for size in grid): float(math.prod(grid) - math.prod(busy))}
+    return _shares(busy, count, jitters) | (idle if busy != grid else {})
+
+
+def _shares(grid: Dim3, count: int, jitters: bool) -> Shares:
     if math.prod(grid) <= count + 4:
         return {dim3(place): 1.0 for place in itertools.product(*map(range, grid))}
     shares: dict[Dim3, float] = defaultdict(float)

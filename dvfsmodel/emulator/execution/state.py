@@ -1,19 +1,23 @@
 """The state of a run, and how an instruction's operands are read from it and written to it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.emulator.analysis.flow import BasicBlock
 from dvfsmodel.emulator.analysis.program import Program
 from dvfsmodel.emulator.execution.sampling import Mask, Sample
+from dvfsmodel.emulator.execution.tensor_maps import TensorMaps
 from dvfsmodel.emulator.memory.layout import Layout
+from dvfsmodel.ptx.flow import BasicBlock, Loop
 from dvfsmodel.ptx.formats import DTYPES, Array, decode, literal, reinterpret
 from dvfsmodel.ptx.syntax import Address, Instruction, Operand, Register, Symbol
 
 _ZERO = np.zeros(1, np.uint64)
 _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
+TICKS_AN_INSTRUCTION = 4  # of those clocks
 
 
 @dataclass
@@ -30,6 +34,14 @@ class Frame:
     def send(self, block: BasicBlock, mask: Mask) -> None:
         there = self.waiting.get(block)
         self.waiting[block] = Mask(there.lanes | mask.lanes) if there else mask
+
+
+class Doubt(NamedTuple):
+    """Something that could not be counted."""
+
+    instruction: Instruction
+    note: str  # {place} stands for the instruction's line
+    loop: Loop | None = None  # all that it affects, if not the whole kernel
 
 
 Reader = Callable[[Frame], Array]
@@ -51,6 +63,15 @@ class State:
     effort: float = 0.0  # the interpreter's own work, in rough microseconds; counted, so that runs repeat
     unknown: set[str] = field(default_factory=set)  # opcodes and special registers that it met
     unknown_steers: bool = False
+    doubts: dict[Doubt, float] = field(default_factory=dict)  # each with its error in log time
+    leapt: dict[Loop, bool] = field(default_factory=dict)  # and whether its phases were always told ahead
+    waited: dict[str, Array] = field(
+        default_factory=lambda: defaultdict(lambda: np.zeros(1))
+    )  # by warp: "ns" and "cycles"
+    tensor_maps: TensorMaps = field(default_factory=TensorMaps)
+
+    def doubt(self, doubt: Doubt, log_error: float) -> None:
+        self.doubts[doubt] = max(log_error, self.doubts.get(doubt, 0))
 
     def bits(self, operand: Operand, type_name: str) -> Reader:
         if isinstance(operand, Register):
@@ -73,7 +94,7 @@ class State:
 
     def _symbol(self, name: str) -> Reader:
         if name in _CLOCKS:
-            return lambda _: np.array([4 * self.clock]).astype(np.uint64)
+            return lambda _: np.array([TICKS_AN_INSTRUCTION * self.clock]).astype(np.uint64)
         if name in self.layout.addresses:
             address, stack = (
                 self.layout.addresses[name],

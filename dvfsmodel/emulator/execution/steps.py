@@ -4,15 +4,16 @@ import numpy as np
 
 from dvfsmodel.emulator.execution.accesses import ACCESSES
 from dvfsmodel.emulator.execution.bus import Bus
+from dvfsmodel.emulator.execution.copies import expect_bytes
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import Frame, State, Step
 from dvfsmodel.emulator.execution.tiles import move_fragment, move_matrices
+from dvfsmodel.emulator.execution.waits import sleep
 from dvfsmodel.emulator.operations.arithmetic import ARITHMETIC
 from dvfsmodel.emulator.operations.bits import BITS
 from dvfsmodel.emulator.operations.collectives import COLLECTIVES
 from dvfsmodel.emulator.operations.comparisons import COMPARISONS
 from dvfsmodel.emulator.operations.matrices import MATRICES
-from dvfsmodel.emulator.operations.operation import Operation
 from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.ptx.formats import Array, encode
 from dvfsmodel.ptx.syntax import Instruction, elements
@@ -20,8 +21,8 @@ from dvfsmodel.ptx.syntax import Instruction, elements
 OPERATIONS = ARITHMETIC | BITS | COMPARISONS | COLLECTIVES | MATRICES
 # All threads advance together, so ordering, waiting and hints change no value.
 _WITHOUT_EFFECT = frozenset(
-    {"membar", "fence", "nanosleep", "nounroll", "prefetch", "prefetchu", "createpolicy", "applypriority"}
-    | {"discard", "pmevent", "brkpt", "setmaxnreg", "griddepcontrol"}
+    {"membar", "fence", "nounroll", "prefetch", "prefetchu", "createpolicy", "applypriority"}
+    | {"discard", "pmevent", "brkpt", "setmaxnreg", "griddepcontrol", "tensormap"}
 )
 
 
@@ -35,12 +36,18 @@ def step_for(instruction: Instruction, state: State, bus: Bus) -> Step | None:
             return move_matrices(instruction, state, bus)
         if opcode == "wmma" and not instruction.has("mma"):
             return move_fragment(instruction, state, bus)
+        if opcode == "nanosleep":
+            return sleep(instruction, state)
+        if opcode == "mbarrier" and instruction.has("expect_tx"):
+            return expect_bytes(instruction, state)
+        if opcode == "wgmma" and not followed:
+            return None
         if opcode in ACCESSES:
             matters = followed or opcode not in ("cvta", "isspacep")
             return ACCESSES[opcode](instruction, state, bus) if matters else None
         if opcode in OPERATIONS:
             matters = followed and instruction.has_result
-            return _computation(instruction, OPERATIONS[opcode](instruction), state) if matters else None
+            return computation(instruction, state) if matters else None
         if opcode not in _WITHOUT_EFFECT:
             raise NotImplementedError
     except NotImplementedError:
@@ -53,8 +60,8 @@ def _as_tuple(values: Array | tuple[Array, ...]) -> tuple[Array, ...]:
     return values if isinstance(values, tuple) else (values,)
 
 
-def _computation(instruction: Instruction, operation: Operation, state: State) -> Step:
-    function, inputs, outputs, across = operation
+def computation(instruction: Instruction, state: State) -> Step:
+    function, inputs, outputs, across = OPERATIONS[instruction.opcode](instruction)
     sources = [element for source in instruction.sources for element in elements(source)]
     readers = [state.reader(source, inputs[min(i, len(inputs) - 1)]) for i, source in enumerate(sources)]
     results = [

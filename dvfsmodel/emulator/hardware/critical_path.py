@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.analysis.flow import BasicBlock, Loop
 from dvfsmodel.emulator.analysis.program import Program, loaded_space
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.caches import BufferTraffic
@@ -13,6 +12,7 @@ from dvfsmodel.emulator.hardware.latency import Path, Timeline
 from dvfsmodel.emulator.hardware.streams import CACHED, READS
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.ptx.flow import BasicBlock, Loop
 from dvfsmodel.ptx.formats import Array
 from dvfsmodel.ptx.syntax import Instruction
 
@@ -35,7 +35,8 @@ def critical_path(
     runs = np.array([work.runs[block] for block in paths])
     mean = Path(*(runs @ np.array(list(paths.values())) / work.warps).tolist())
     return {
-        "path_alu_cycles": mean.alu_cycles,
+        "path_alu_cycles": mean.alu_cycles + _waited(machine, "cycles"),
+        "path_wait_ms": _waited(machine, "ns") / 1e6,
         "path_shared_trips": mean.shared_trips,
         "path_l1_trips": max(mean.global_trips - l2, 0),
         "path_l2_trips": l2 - warm,
@@ -45,6 +46,13 @@ def critical_path(
         "warp_imbalance": float(longest / np.average(by_block.mean(axis=1), weights=sample.weights)),
         "block_imbalance": float(by_block.max() / longest),
     }
+
+
+def _waited(machine: Machine, unit: str) -> float:
+    """By the mean block's longest warp."""
+    sample = machine.state.sample
+    by_warp = np.broadcast_to(machine.state.waited[unit], len(sample.warp_weights))
+    return float(np.average(by_warp.reshape(-1, sample.block_warps).max(axis=1), weights=sample.weights))
 
 
 def _trips_past_caches(

@@ -9,11 +9,11 @@ from collections.abc import Container
 from typing import NamedTuple
 
 from dvfsmodel.catalogue.gpu import Architecture
-from dvfsmodel.emulator.analysis.flow import BasicBlock, Flow, Loop
 from dvfsmodel.emulator.analysis.program import is_copy, loaded_space, stored_space
 from dvfsmodel.emulator.hardware.expansions import Mix, added, is_swap_loop, issued
 from dvfsmodel.emulator.hardware.machine_code import MachineCode
 from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.ptx.flow import BasicBlock, Flow, Loop
 from dvfsmodel.ptx.formats import FLOATS, size
 from dvfsmodel.ptx.syntax import Instruction
 

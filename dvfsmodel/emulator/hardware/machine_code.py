@@ -3,12 +3,12 @@
 from itertools import islice
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.analysis.flow import BasicBlock, Flow, Loop
 from dvfsmodel.emulator.analysis.induction import Induction
 from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable, stored_space
 from dvfsmodel.emulator.hardware.expansions import Mix, added, issued, scaled
 from dvfsmodel.emulator.hardware.folding import Folding
 from dvfsmodel.emulator.operations.atomics import counts_threads
+from dvfsmodel.ptx.flow import BasicBlock, Flow, Loop
 from dvfsmodel.ptx.syntax import Instruction
 
 _UNROLLING = 4

@@ -29,10 +29,10 @@ class Streams:
         self._trace, self._tallies, self._state = machine.bus.trace, machine.bus.tallies, machine.state
         self._concurrent_blocks, program = concurrent_blocks, machine.state.program
         atomics = {each for each in program.block_of if each.opcode == "atom"}  # they hand out work
-        self._moving = [
-            program.downstream(program.derived_from(f"%ctaid.{axis}", f"%clusterid.{axis}") | atomics)
-            for axis in "xyz"
-        ]
+        indices = (
+            [f"{name}.{axis}" for name in ("%ctaid", "%clusterid", "%cluster_ctaid")] for axis in "xyz"
+        )
+        self._moving = [program.downstream(program.derived_from(*names) | atomics) for names in indices]
         self._scattering = reachable(filter(_scatters, program.block_of), program.consumers)
         self._made: dict[frozenset[Site], Stream] = {}
 

@@ -25,6 +25,7 @@ class Layout:
         high, low = (literal(half, "u32") for half in divmod(workspace, 1 << 32))
         self.driver_registers = {"%envreg1": high, "%envreg2": low}
         self._buffers: dict[str, Region] = {}
+        self._tensors: dict[int, Region] = {}
 
         variables = [*module.variables, *(v for f in module.functions.values() for v in f.variables)]
         self._pack([variable for variable in variables if variable.space == "shared"])
@@ -45,6 +46,12 @@ class Layout:
             contents = np.frombuffer(data + bytes(-len(data) % 8), np.uint64)
             region.buffer = Buffer(name=variable.name, dtype=contents.dtype, seed=0, contents=contents)
 
+    def tensor(self, map_address: int) -> Region:
+        """The memory behind a tensor map."""
+        if map_address not in self._tensors:
+            self._tensors[map_address] = self.space.add(None, "variable")
+        return self._tensors[map_address]
+
     def _pack(self, variables: list[Variable]) -> int:
         """Offsets in a window. Arrays of no stated size all start where the others end."""
         end = 0
@@ -61,18 +68,22 @@ class Layout:
         return operand if isinstance(operand, int | float) else 0
 
     def _with_pointers(self, argument: Argument) -> bytes:
-        pointers = {}
+        data = bytearray(argument.data)
         for offset, buffer in argument.buffers.items():
-            if buffer.name not in self._buffers:
-                flat = (
-                    buffer if buffer.contents is None else replace(buffer, contents=buffer.contents.ravel())
-                )
-                self._buffers[buffer.name] = self.space.add(flat, "buffer")
-            pointers[offset] = self._buffers[buffer.name]
+            within = int.from_bytes(data[offset : offset + 8], "little", signed=True)
+            data[offset : offset + 8] = (self._region(buffer).base + within).to_bytes(8, "little")
         for offset in argument.textures:
             texels = Buffer(name=argument.name, dtype=np.dtype(np.float32), seed=len(self.space.regions))
-            pointers[offset] = self.space.add(texels, "texture")
-        data = bytearray(argument.data)
-        for offset, region in pointers.items():
-            data[offset : offset + 8] = region.base.to_bytes(8, "little")
+            data[offset : offset + 8] = self.space.add(texels, "texture").base.to_bytes(8, "little")
         return bytes(data)
+
+    def _region(self, buffer: Buffer) -> Region:
+        if buffer.name not in self._buffers:
+            if buffer.contents is not None and buffer.contents.ndim != 1:
+                buffer = replace(buffer, contents=buffer.contents.ravel())
+            region = self._buffers[buffer.name] = self.space.add(buffer, "buffer")
+            if buffer.buffers:
+                offsets = np.array(list(buffer.buffers))
+                bases = np.array([self._region(each).base for each in buffer.buffers.values()], np.uint64)
+                region.write(offsets, region.read(offsets, 8) + bases)
+        return self._buffers[buffer.name]

@@ -27,7 +27,7 @@ class Region:
 
     @property
     def is_guessed(self) -> bool:
-        return self.buffer is not None and self.buffer.contents is None
+        return self.buffer is not None and (self.buffer.contents is None or self.buffer.is_stale)
 
     @property
     def size_bytes(self) -> int | None:

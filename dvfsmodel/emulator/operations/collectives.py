@@ -103,6 +103,8 @@ COLLECTIVES: dict[str, Builder] = {
     "activemask": lambda _: Operation(_ballot, ["b32"], ["b32"], "warp"),
     "elect": lambda _: Operation(_elect, ["b32"], ["b32", "pred"], "warp"),
     **dict.fromkeys(("bar", "barrier"), _barrier_reduction),
+    # The other blocks of a cluster may not be run, so a block's own shared memory stands in for theirs.
+    "mapa": lambda each: Operation(lambda address, _rank: address, [each.type, "u32"], [each.type]),
     # In lock step, whatever a barrier in memory waits for has happened.
     "mbarrier": lambda _: Operation(lambda *_operands: np.ones(1, bool), ["b8"], ["pred"]),
 }

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from dvfsmodel.emulator.analysis.renaming import renamed
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.ptx.renaming import renamed
 from dvfsmodel.ptx.syntax import Function, Instruction, symbols
 
 ENDINGS = frozenset({"ret", "exit", "trap"})
@@ -96,6 +96,7 @@ class Flow:
                 yield decided
 
 
+@lru_cache(maxsize=16)
 def control_flow(function: Function) -> Flow:
     instructions = [*function.instructions, Instruction("ret", (), [], None, 0)]
     after_jumps = (index + 1 for index, each in enumerate(instructions) if each.opcode in _JUMPS | ENDINGS)
