@@ -1,12 +1,13 @@
 """`dvfsmodel evaluate`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dvfsmodel.cli.input_options import PlotOption
-from dvfsmodel.cli.output import Format, FormatOption, print_records
+from dvfsmodel.cli.output import ForceOption, Format, FormatOption, print_records
 from dvfsmodel.cli.training_options import (
     AlgoOption,
     DataArgument,
@@ -14,11 +15,12 @@ from dvfsmodel.cli.training_options import (
     SeedOption,
     SyntheticOption,
 )
+from dvfsmodel.drafts import check_replaceable
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-ENERGY_COLUMNS = "power_|regret_|saving_|limit_"
+ENERGY_COLUMNS = "^power_|regret_|saving_|limit_"
 
 
 def evaluate(
@@ -31,8 +33,8 @@ def evaluate(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="time, levels, any-pair, timings, low-clocks, carried-over, ablation, energy, absolute or "
-            "counts. Default: time and energy for sweeps, else absolute.",
+            help="time, programs, levels, any-pair, timings, low-clocks, carried-over, ablation, energy, "
+            "power-limits, absolute or counts. Default: whichever suit the data.",
         ),
     ] = None,
     retarget: Annotated[
@@ -48,17 +50,22 @@ def evaluate(
         typer.Option(metavar="CORE MEM", help="The pair whose row is the profile. Default: the GPU's own."),
     ] = None,
     summary: Annotated[bool, typer.Option("--summary", help="Only a row for each method.")] = False,
-    jobs: Annotated[int, typer.Option(help="Folds at a time; -1 is one on each core.")] = -1,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Folds at a time; -1 is one on each core.")] = -1,
     plot: PlotOption = None,
+    force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
     """Score the model beside its baselines, on kernels whose family it never saw. Errors are in percent.
 
     Example: dvfsmodel evaluate sweep.csv --algo svr
     """
+    import pandas as pd
+
     from dvfsmodel.evaluation.evaluate import evaluate as score
     from dvfsmodel.evaluation.summary import summarise
 
+    if plot:
+        check_replaceable(plot, "evaluate", force)
     settings = {"algo": algo, "seed": seed, "synthetic": synthetic}
     scores = score(
         *data or (),
@@ -70,17 +77,28 @@ def evaluate(
         jobs=jobs,
         **settings,
     )
+    cards = [of_card for _, of_card in scores.groupby("gpu", sort=False)]
     if form is not Format.table:
-        print_records(_records(summarise(scores) if summary else scores), form)
+        summaries = (summarise(card).assign(gpu=card["gpu"].iloc[0]) for card in cards)
+        print_records(_records(pd.concat(summaries) if summary else scores), form)
     else:
-        tables = [] if summary else [_by_kernel(scores)]
-        for index, table in enumerate(tables + _by_subject(summarise(scores))):
-            print(end="\n" if index else "")
+        for index, (title, table) in enumerate(_tables(cards, summary)):
+            print(end=("\n" if index else "") + title)
             print_records(_records(table.round(2).rename(columns=_heading)), form)
     if plot:
         from dvfsmodel.plots.figures import save_scores_plot
 
-        save_scores_plot(plot, _to_draw(scores))
+        save_scores_plot(plot, _to_draw(scores), force)
+
+
+def _tables(cards: list["DataFrame"], summary_only: bool) -> Iterator[tuple[str, "DataFrame"]]:
+    """Each with a title, where there are several cards to tell apart."""
+    from dvfsmodel.evaluation.summary import summarise
+
+    for scores in (card.dropna(axis="columns", how="all") for card in cards):
+        title = f"{scores['gpu'].iloc[0]}\n" if len(cards) > 1 else ""
+        tables = [] if summary_only else [_by_kernel(scores)]
+        yield from ((title, table) for table in tables + _by_subject(summarise(scores)))
 
 
 def _names(kernels: str | None) -> list[str] | None:
@@ -97,7 +115,7 @@ def _to_draw(scores: "DataFrame") -> "DataFrame":
     """Beside the paper where it was scored, since the other baselines would swamp that comparison."""
     if (scores["method"] == "paper GBDT").any():
         scores = scores[scores["method"].isin([scores["method"].iloc[0], "paper GBDT"])]
-    return scores.rename(columns={_headline(scores): "mape_percent"}).dropna(subset="mape_percent")
+    return scores.assign(mape_percent=scores[_headline(scores)]).dropna(subset="mape_percent")
 
 
 def _by_kernel(scores: "DataFrame") -> "DataFrame":

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dvfsmodel.cli.output import Format, FormatOption, note, print_records
+from dvfsmodel.cli.output import ForceOption, Format, FormatOption, note, print_records
 from dvfsmodel.cli.training_options import (
     AlgoOption,
     DataArgument,
@@ -14,7 +14,9 @@ from dvfsmodel.cli.training_options import (
     SyntheticOption,
 )
 
-OutputOption = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write it.")]
+OutputOption = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="DIR", help="Where to write it. Default: model.")
+]
 
 
 def train(
@@ -23,27 +25,36 @@ def train(
     gpu: DataGpuOption = None,
     synthetic: SyntheticOption = "mixed",
     seed: SeedOption = 0,
-    output: OutputOption = Path("model"),
+    output: OutputOption = None,
+    force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
-    """Learn a GPU's model from measurements.
+    """Fit the model to your own measurements of one GPU or several.
 
     Example: dvfsmodel train sweep.csv --algo gbdt -o my-model
     """
-    from dvfsmodel.model.storage import check_destination
-    from dvfsmodel.training.train import train as fit
+    from dvfsmodel.model.settings import Settings
+    from dvfsmodel.training.data import load_cards
+    from dvfsmodel.training.train import check_replaces_nothing, train_cards
 
-    check_destination(output)
-    model = fit(*data or (), gpu=gpu, algo=algo, seed=seed, synthetic=synthetic)
-    model.save(output)
-    provenance = model.provenance
-    summary = {
-        "gpu": model.gpu.name,
-        "algo": algo,
-        "kernels": provenance["kernels"],
-        "rows": provenance["rows"],
-    }
-    print_records([summary | provenance["cross_validated_error"]], form)
-    if "core" in model.response.carried_over:
-        note("The data has one core clock, so the response to clocks is carried over from other GPUs.")
-    note(f"Wrote {output}. Use it with: dvfsmodel predict INPUT --model {output}")
+    settings, folder = Settings(algo=algo, seed=seed, synthetic=synthetic), output or Path("model")
+    cards = load_cards(data or (), gpu)
+    if not force:
+        check_replaces_nothing(folder, cards, was_asked_for=bool(data and output))
+    model = train_cards(cards, settings)
+    model.save(folder, force=force)
+    models = model, *model.other_cards
+    errors = dict.fromkeys(name for each in models for name in each.provenance["cross_validated_error"])
+    records = [
+        {"gpu": each.gpu.name, "algo": algo}
+        | {name: each.provenance[name] for name in ("kernels", "rows")}
+        | errors
+        | each.provenance["cross_validated_error"]
+        for each in models
+    ]
+    print_records(records, form)
+    for name in (each.gpu.name for each in models if "core" in each.response.carried_over):
+        note(
+            f"The {name} was not timed at several core clocks, so its response is carried over from other GPUs."
+        )
+    note(f"Wrote {folder}. Use it with: dvfsmodel predict INPUT --model {folder}")

@@ -19,4 +19,6 @@ SyntheticOption = Annotated[
     str,
     typer.Option(metavar="mixed|only|pretrain", help="Synthetic kernels with, without or before real ones."),
 ]
-SeedOption = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Same data and seed, same result.")]
+SeedOption = Annotated[
+    int, typer.Option(metavar="N", min=0, max=2**31 - 1, help="Same data and seed, same result.")
+]

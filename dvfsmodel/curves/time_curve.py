@@ -1,34 +1,26 @@
 """A kernel's time at any clocks, with its error, refined by whatever timings come in."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.time_error import Doubt, Position, TimeError, prior_error
+from dvfsmodel.curves.time_error import REPEAT_ERROR, PriorError, TimeError, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
-from dvfsmodel.curves.time_formula import Number, TimeFormula, unscaled_formula
+from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, unscaled_formula
+from dvfsmodel.curves.time_timings import Indices, Timings, merged
 from dvfsmodel.profiles.columns import Columns, Floats
 
-FIT_BATCH_TIMINGS = 4096  # bounds the memory of refining a fleet
+FIT_BATCH_TIMINGS = 2048  # keeps the arrays of a fit in the processor's cache
 
 
-class Timing(NamedTuple):
-    """Repeats at one pair are kept as their geometric mean, so refining again and again costs no more."""
-
-    core_mhz: float
-    mem_mhz: float
-    time_ms: float
-    repeats: int = 1
-
-
-class Prior(NamedTuple):
+class Start(NamedTuple):
     """What the profile alone said. Every refinement starts from here, so their order does not matter."""
 
     shape: tuple[Number, ...]
-    doubt: Doubt
+    error: PriorError
     measured_ms: Number  # at the base clocks, or 0 where that time was only estimated
 
 
@@ -37,18 +29,25 @@ class TimeCurve(NamedTuple):
 
     formula: TimeFormula
     error: TimeError
-    prior: Prior
-    timings: Any  # a tuple of Timing, or an array of such tuples
+    prior: Start
+    timings: Any  # beyond the profile's own: a tuple with the fields of Timings for each, or an array of such
 
     @classmethod
-    def through(cls, base: Columns, base_log_error: Floats, shapes: Floats, doubt: Doubt) -> "TimeCurve":
-        """Curves of these shapes, each through its profile's time."""
+    def through(
+        cls,
+        base: Columns,
+        base_log_error: Floats,
+        shapes: Floats,
+        error: PriorError,
+        noise: Number = REPEAT_ERROR,
+    ) -> "TimeCurve":
+        """Curves of these shapes, each through its profile's time. `noise` is a measured time's error."""
         formula = unscaled_formula(shapes, base.core_mhz, base.mem_mhz)
         formula = formula._replace(scale_ms=base.time_ms / formula.time_ms(base.core_mhz, base.mem_mhz))
-        prior = Prior(tuple(shapes.T), doubt, base.time_ms * (base_log_error == 0))
         timings = np.empty(len(base), dtype=object)
         timings.fill(())
-        return cls(formula, prior_error(formula, base_log_error, doubt), prior, timings)
+        start = Start(tuple(shapes), error, base.time_ms * (base_log_error == 0))
+        return cls(formula, prior_error(formula, np.hypot(base_log_error, noise), error), start, timings)
 
     @classmethod
     def stack(cls, curves: Sequence["TimeCurve"]) -> "TimeCurve":
@@ -69,36 +68,52 @@ class TimeCurve(NamedTuple):
 
     def next_clocks(self, pairs: Sequence[ClockPair]) -> ClockPair:
         """The pair most worth measuring next: where one kernel's curve is least sure and not yet timed."""
-        timed = {timing[:2] for timing in _with_base(self)}
+        timed = {timing[:2] for timing in self.timings}
+        timed |= {self.formula[1:3]} if self.prior.measured_ms else set()
         candidates = [pair for pair in pairs if pair not in timed] or pairs
         return candidates[int(self.log_error(*np.array(candidates, dtype=float).T).argmax())]
 
     def refined(self, core_mhz: Number, mem_mhz: Number, time_ms: Number) -> "TimeCurve":
         """With one more timing. For many kernels it is one each, and NaN for those that have none."""
         if not isinstance(self.timings, tuple):
-            new = np.column_stack(np.broadcast_arrays(core_mhz, mem_mhz, time_ms, self.formula.scale_ms)[:3])
-            return self.with_timings(
-                {at: [Timing(*row)] for at, row in enumerate(new.tolist()) if not math.isnan(row[2])}
-            )
-        timing = Timing(float(core_mhz), float(mem_mhz), float(time_ms))
-        curve = self._replace(timings=_merged([*self.timings, timing]))
-        formula, error = _map(_fit([curve], [_with_base(curve)]), lambda array: array.item())
-        return curve._replace(formula=formula, error=error)
+            new = np.array(np.broadcast_arrays(*Timings(core_mhz, mem_mhz, time_ms), self.formula.scale_ms))
+            kernels = np.flatnonzero(~np.isnan(new[2]))
+            return self.with_timings(kernels, new[:-1, kernels])
+        table = np.array([*self.timings, Timings(core_mhz, mem_mhz, time_ms)], dtype=float).T
+        _, table = merged(np.zeros(table.shape[1], dtype=np.intp), table)
+        base = np.array(Timings(*self.formula[1:3], self.prior.measured_ms))[:, None]  # type: ignore[call-arg]
+        _, known = _with_base(np.zeros(table.shape[1], dtype=np.intp), table, np.zeros(1, np.intp), base)
+        shape, error = (np.array(each)[:, None] for each in self.prior[:2])
+        fitted = fit_timings(shape, PriorError(*error), base[:2], Timings(*known[..., None]))
+        formula, error = _map(fitted, np.ndarray.item)
+        return TimeCurve(formula, error, self.prior, tuple(zip(*table.tolist(), strict=True)))
 
-    def with_timings(self, timings: Mapping[int, Sequence[Timing]]) -> "TimeCurve":
-        """Many kernels' curves, with more timings for those at these indices."""
-        refined = self.map(np.copy)
-        by_count: dict[int, list[tuple[int, TimeCurve, tuple[Timing, ...]]]] = {}
-        for index, new in timings.items():
-            refined.timings[index] = _merged([*self.timings[index], *new])
-            curve = refined.take(index)
-            known = _with_base(curve)
-            by_count.setdefault(len(known), []).append((index, curve, known))
-        for count, group in by_count.items():
-            size = FIT_BATCH_TIMINGS // count + 1
-            for start in range(0, len(group), size):
-                indices, curves, knowns = zip(*group[start : start + size], strict=True)
-                _assign((refined.formula, refined.error), list(indices), _fit(curves, knowns))
+    def with_timings(self, kernels: Indices, timings: Floats) -> "TimeCurve":
+        """Many kernels' curves with more timings: a table of (5, timings), and the kernel that each is of."""
+        refined, changed = self.map(np.copy), np.unique(kernels)
+        earlier = self.timings[changed].tolist()
+        if old := list(chain.from_iterable(earlier)):
+            kernels = np.concatenate([changed.repeat(list(map(len, earlier))), kernels])
+            timings = np.hstack([np.array(old).T, timings])
+        kernels, timings = merged(kernels, timings)
+        rows, ends = (
+            tuple(zip(*timings.tolist(), strict=True)),
+            kernels.searchsorted(changed, "right").tolist(),
+        )
+        own_rows = map(rows.__getitem__, map(slice, [0, *ends], ends))
+        refined.timings[changed] = np.fromiter(own_rows, dtype=object, count=len(changed))
+
+        base = np.array(np.broadcast_arrays(*Timings(*self.formula[1:3], self.prior.measured_ms)))  # type: ignore[call-arg]
+        kernels, timings = _with_base(kernels, timings, changed, base[:, changed])
+        firsts, counts = kernels.searchsorted(changed), np.bincount(kernels)[changed]
+        shapes, errors = np.array(self.prior.shape), np.array(self.prior.error)
+        for count in np.unique(counts):
+            alike = np.flatnonzero(counts == count)
+            for batch in np.array_split(alike, min(len(alike), len(alike) * count // FIT_BATCH_TIMINGS + 1)):
+                at, known = changed[batch], timings[:, firsts[batch] + np.arange(count)[:, None]]
+                shape, error, base_mhz = (each.take(at, axis=1) for each in (shapes, errors, base[:2]))
+                known = np.ascontiguousarray(known)
+                _assign(refined[:2], at, fit_timings(shape, PriorError(*error), base_mhz, Timings(*known)))
         return refined
 
     def map(self, function: Callable[[Any], Any]) -> "TimeCurve":
@@ -116,38 +131,19 @@ class TimeCurve(NamedTuple):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "TimeCurve":
-        (knee_ratio, level, *positions), (shape, doubt, measured_ms) = stored["error"], stored["prior"]
+        """Curves of the first format have no `host`, and no variance in their timings."""
+        shape, error, measured_ms = stored["prior"]
         return cls(
-            TimeFormula(*(stored[name] for name in TimeFormula._fields)),
-            TimeError(knee_ratio, level, *(Position(*each) for each in positions)),
-            Prior(tuple(shape), Doubt(*doubt), measured_ms),
-            tuple(Timing(*timing) for timing in stored["timings"]),
+            TimeFormula(*({"host": 0.0, **stored}[name] for name in TimeFormula._fields)),
+            TimeError.from_list(stored["error"]),
+            Start((*shape, *LOWEST_SHAPE[len(shape) :].tolist()), PriorError(*error), measured_ms),
+            tuple(tuple(Timings(*timing)) for timing in stored["timings"]),
         )
 
 
-def _with_base(curve: TimeCurve) -> tuple[Timing, ...]:
-    base = Timing(curve.formula.base_core_mhz, curve.formula.base_mem_mhz, curve.prior.measured_ms)
-    return _merged([*curve.timings, base] if base.time_ms else curve.timings)
-
-
-def _merged(timings: Sequence[Timing]) -> tuple[Timing, ...]:
-    by_pair: dict[tuple[float, float], Timing] = {}
-    for timing in sorted(timings):
-        if other := by_pair.get(timing[:2]):
-            repeats = other.repeats + timing.repeats
-            time_ms = other.time_ms * (timing.time_ms / other.time_ms) ** (timing.repeats / repeats)
-            timing = timing._replace(time_ms=time_ms, repeats=repeats)
-        by_pair[timing[:2]] = timing
-    return tuple(by_pair.values())
-
-
-def _fit(curves: Sequence[TimeCurve], timings: Sequence[Sequence[Timing]]) -> tuple[TimeFormula, TimeError]:
-    """Fit single kernels' curves together, each to equally many timings."""
-    table = np.array(timings).transpose(2, 0, 1)
-    base_mhz = np.array([(curve.formula.base_core_mhz, curve.formula.base_mem_mhz) for curve in curves]).T
-    prior = np.array([curve.prior.shape for curve in curves])
-    doubt = Doubt(*np.array([curve.prior.doubt for curve in curves]).T)
-    return fit_timings(prior, doubt, base_mhz, table[:2], np.log(table[2]))
+def _with_base(kernels: Indices, timings: Floats, owners: Indices, base: Floats) -> tuple[Indices, Floats]:
+    measured = base[2] > 0
+    return merged(np.concatenate([kernels, owners[measured]]), np.hstack([timings, base[:, measured]]))
 
 
 def _stacked(rows: Sequence[Any]) -> Any:
@@ -161,7 +157,7 @@ def _map(numbers: Any, function: Callable[[Any], Any]) -> Any:
     return tuple.__new__(type(numbers), mapped)
 
 
-def _assign(arrays: Any, indices: list[int], values: Any) -> None:
+def _assign(arrays: Any, indices: Indices, values: Any) -> None:
     for array, value in zip(arrays, values, strict=True):
         if isinstance(array, tuple):
             _assign(array, indices, value)

@@ -1,30 +1,33 @@
 """How far a curve may be off: a Bayesian linear model of its error in log time."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dvfsmodel.curves.time_formula import Number, TimeFormula
+from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.profiles.columns import Floats
 
 NINETY_PERCENT = 1.645  # standard deviations
-# 90% half-widths in log time.
+# 90% half-widths in log time. Calibration scales the last two, through `PriorError.roughness`.
 REPEAT_ERROR = 0.004  # between two measurements of one launch
 FORMULA_ERROR, KNEE_ERROR = 0.009, 0.04  # between the timings of a fitted curve; more if its knee is there
 SLOPE_CORRELATION = -0.7  # time that was wrongly put down to one clock mostly belongs to the other
+NEARBY = 0.05  # in log clock: so near to a pair, a curve is off as it is at that pair
+ANCHORS = 3
 
 
 class Position(NamedTuple):
     """The three directions in which a curve goes wrong: the knee's place, and the slope along each clock."""
 
-    knee: Number  # from 0, well on the SMs' side of the knee, to 1, well on DRAM's
+    knee: Number  # from 0, well on the SMs' side of the knee, to 1, well on the flat side
     core: Number
     mem: Number
 
 
-class Doubt(NamedTuple):
-    """90% half-widths of the error's slope in each direction."""
+class PriorError(NamedTuple):
+    """From a profile alone: 90% half-widths of the error's slope in each direction."""
 
     knee: Number
     core: Number
@@ -32,13 +35,19 @@ class Doubt(NamedTuple):
     roughness: Number  # how much more than usual the card's timings stray from a curve fitted to some
 
 
+class Anchor(NamedTuple):
+    """A pair where repeated timings tell the time better than the fit does. All zero for none."""
+
+    core: Number = 0.0  # logarithms of the clocks
+    mem: Number = 0.0
+    variance: Number = 0.0
+
+
 def knee_ratio(formula: TimeFormula) -> Number:
-    """The core clock over the memory clock at which DRAM takes over from the SMs."""
-    sm_side, dram_side = (
-        np.maximum(formula.core, 1 - formula.waiting),
-        np.maximum(formula.dram, formula.waiting),
-    )
-    return sm_side / dram_side * formula.base_core_mhz / formula.base_mem_mhz
+    """The core clock over the memory clock at which DRAM, or the host, takes over from the SMs."""
+    sm_side = np.maximum(formula.core, 1 - formula.waiting)
+    flat_side = np.maximum(np.maximum(formula.dram, formula.waiting), formula.host)
+    return sm_side / flat_side * formula.base_core_mhz / formula.base_mem_mhz
 
 
 def position(knee: Number, core_mhz: Number, mem_mhz: Number) -> Position:
@@ -51,6 +60,15 @@ def _log(mhz: Number) -> Number:
     return math.log(mhz) if isinstance(mhz, float) else np.log(mhz)
 
 
+def _any(values: Number) -> bool:
+    return bool(values if isinstance(values, float) else values.any())
+
+
+def _nearness(one: Position, other: Position | Anchor) -> Number:
+    """1 at the same clocks, and toward 0 far from them."""
+    return 1 / (1 + ((one.core - other.core) ** 2 + (one.mem - other.mem) ** 2) / NEARBY**2)
+
+
 class TimeError(NamedTuple):
     """The error at `centre`, and the covariance of its slopes from there, all scaled to 90% half-widths."""
 
@@ -59,15 +77,35 @@ class TimeError(NamedTuple):
     centre: Position
     variances: Position
     covariances: Position  # each between the two other directions
+    misfit: Number = 0.0  # how far the curve misses its own timings; a part of `level`
+    anchors: tuple[Anchor, ...] = (Anchor(),) * ANCHORS
 
     def at(self, core_mhz: Number, mem_mhz: Number) -> Number:
-        return (self.level**2 + self._variance(core_mhz, mem_mhz, self.centre)) ** 0.5
+        point = position(self.knee_ratio, core_mhz, mem_mhz)
+        variance = self.level**2 + self._variance(point, self.centre)
+        if _any(self.anchors[0].core):
+            nearness, anchored = self._anchored(point)
+            variance = variance + nearness * (anchored - variance)
+        return variance**0.5
 
     def of_ratio(self, core_mhz: Number, mem_mhz: Number, reference: tuple[Number, Number]) -> Number:
-        return self._variance(core_mhz, mem_mhz, position(self.knee_ratio, *reference)) ** 0.5
+        end, start = position(self.knee_ratio, core_mhz, mem_mhz), position(self.knee_ratio, *reference)
+        variance = self._variance(end, start)
+        if _any(self.misfit):
+            apart = 1 - _nearness(end, start)
+            variance = variance + 2 * self.misfit**2 * apart
+            if _any(self.anchors[0].core):
+                (near_end, at_end), (near_start, at_start) = self._anchored(end), self._anchored(start)
+                variance = variance + near_end * near_start * ((at_end + at_start) * apart - variance)
+        return variance**0.5
 
-    def _variance(self, core_mhz: Number, mem_mhz: Number, start: Position) -> Number:
-        end = position(self.knee_ratio, core_mhz, mem_mhz)
+    def _anchored(self, point: Position) -> tuple[Number, Number]:
+        """How near the point is to an anchor, and the variance there."""
+        nearness = [_nearness(point, anchor) ** 4 for anchor in self.anchors]
+        variance = sum(near * anchor.variance for near, anchor in zip(nearness, self.anchors, strict=True))
+        return np.minimum(sum(nearness), 1), variance / sum(nearness)
+
+    def _variance(self, end: Position, start: Position) -> Number:
         knee, core, mem = end.knee - start.knee, end.core - start.core, end.mem - start.mem
         own, joint = self.variances, self.covariances
         return abs(
@@ -76,38 +114,63 @@ class TimeError(NamedTuple):
             + mem * own.mem * mem
         )
 
+    @classmethod
+    def from_list(cls, stored: list[Any]) -> "TimeError":
+        """Curves of the first format end before `misfit`."""
+        error = cls(*stored[:2], *(Position(*each) for each in stored[2:5]), *stored[5:])  # type: ignore[call-arg, arg-type]
+        return error._replace(anchors=tuple(Anchor(*each) for each in error.anchors))
 
-def prior_error(formula: TimeFormula, base_log_error: Number, doubt: Doubt) -> TimeError:
-    """The error of a curve through one time."""
-    knee, zero = knee_ratio(formula), np.zeros_like(doubt.knee)
+
+def prior_error(formula: TimeFormula, level: Number, error: PriorError) -> TimeError:
+    """The error of a curve through one time, which is itself off by `level`."""
+    knee, zero = knee_ratio(formula), np.zeros_like(error.knee)
     return TimeError(
         knee,
-        np.hypot(base_log_error, REPEAT_ERROR),
+        level + zero,
         position(knee, formula.base_core_mhz, formula.base_mem_mhz),
-        Position(*(slope**2 for slope in doubt[:3])),
-        Position(SLOPE_CORRELATION * doubt.core * doubt.mem, zero, zero),
+        Position(*(slope**2 for slope in error[:3])),
+        Position(SLOPE_CORRELATION * error.core * error.mem, zero, zero),
+        zero,
+        (Anchor(zero, zero, zero),) * ANCHORS,
     )
 
 
-def fitted_error(formula: TimeFormula, doubt: Doubt, clocks_mhz: Floats, misses: Floats) -> TimeError:
-    """The error left after timings: their clocks are (2, kernels, n), the formula's misses (kernels, n)."""
-    knee, timings = knee_ratio(formula), misses.shape[1]
-    points = np.array(position(knee[:, None], *clocks_mhz)).swapaxes(0, 1)
-    centre = points.sum(axis=-1) / timings
-    offsets = points - centre[..., None]
-    between_timings = doubt.roughness * (FORMULA_ERROR + KNEE_ERROR * np.ptp(points[:, 0], axis=1))
-    floor = between_timings if timings > 1 else REPEAT_ERROR
-    level = (floor**2 + NINETY_PERCENT**2 * (misses**2).sum(axis=1) / timings) ** 0.5
-    inverse_doubt = 1 / np.array(doubt[:3]).T
-    precision = inverse_doubt[:, None] * _INVERSE_CORRELATION * inverse_doubt[..., None]
+def fitted_error(formula: TimeFormula, error: PriorError, timings: Timings, misses: Floats) -> TimeError:
+    """The error left after timings. They and the formula's misses are (n, kernels)."""
+    knee, count = knee_ratio(formula), len(misses)
+    points = np.array(position(knee, timings.core_mhz, timings.mem_mhz))
+    centre = points.sum(axis=1) / count
+    offsets = (points - centre[:, None]).transpose(2, 0, 1)
+    off = NINETY_PERCENT**2 * (misses**2 + timings.variance_of_mean)
+    # Never quite zero, since that marks a curve with no timings.
+    misfit = (off.sum(axis=0) / count + 1e-12) ** 0.5
+    floor = error.roughness * (FORMULA_ERROR + KNEE_ERROR * np.ptp(points[0], axis=0))
+    level = np.hypot(floor if count > 1 else REPEAT_ERROR, misfit)
+    inverse = 1 / np.array(error[:3]).T
+    precision = inverse[:, None] * _INVERSE_CORRELATION * inverse[..., None]
     covariance = np.linalg.inv(precision + offsets @ offsets.mT / level[:, None, None] ** 2)
     return TimeError(
         knee,
         level,
-        Position(*centre.T),
+        Position(*centre),
         Position(*covariance.diagonal(axis1=1, axis2=2).T),
         Position(covariance[:, 1, 2], covariance[:, 0, 2], covariance[:, 0, 1]),
+        misfit,
+        _anchors(formula, timings, off + (REPEAT_ERROR**2 + misfit**2) / timings.repeats),
     )
+
+
+def _anchors(formula: TimeFormula, timings: Timings, variances: Floats) -> tuple[Anchor, ...]:
+    """The most repeated pairs, and beside them the base pair, which slowdowns are measured against."""
+    table = np.zeros((ANCHORS, len(Anchor._fields), variances.shape[1]))
+    if (is_repeated := timings.repeats > 1).any():
+        is_base = (timings.core_mhz == formula.base_core_mhz) & (timings.mem_mhz == formula.base_mem_mhz)
+        ranks = np.where(is_base, np.inf, timings.repeats)
+        best = np.argsort(-ranks, axis=0, kind="stable")[:ANCHORS]
+        counts = (is_repeated | is_base) & is_repeated.any(axis=0)
+        numbers = np.array([*np.log(timings[:2]), variances]) * counts
+        table[: len(best)] = np.take_along_axis(numbers, best[None], axis=1).swapaxes(0, 1)
+    return tuple(Anchor(*each) for each in table)
 
 
 _INVERSE_CORRELATION = np.linalg.inv(

@@ -1,74 +1,107 @@
 """The most probable shape of a curve, given what its profile suggests and some timings."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dvfsmodel.curves.time_error import Doubt, TimeError, fitted_error
-from dvfsmodel.curves.time_formula import (
-    SHAPE,
-    TimeFormula,
-    log_time_slopes,
-    log_times,
-    unscaled_formula,
-    within_limits,
-)
+from dvfsmodel.curves.time_error import PriorError, TimeError, fitted_error
+from dvfsmodel.curves.time_formula import SHAPE, Terms, TimeFormula, unscaled_formula, within_limits
+from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.profiles.columns import Floats
 
 # Standard deviations of log time and of the shape. The noise is small so that the curve meets its timings.
 TIMING_NOISE = 0.004
-SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04])
+MOST_REPEATS = 4  # more than these tell the mean better, but the formula cannot follow it any closer
+SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])
 TAIL_DEGREES = 8  # of Student's t: timings that contradict the profile overrule it
 MAX_STEPS = 8  # `refined` has a millisecond
 _SETTLED = 0.05  # a gain in chi-squared that is not worth another step
-_STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0])[:, None]
+_SINGLE = np.float32  # three times as fast, and far more precise than any timing
+_STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0], dtype=_SINGLE)[:, None]
 
-# A poor profile, known by a doubt above the usual, leaves the limits of the SMs and above all of DRAM open.
-_USUAL_DOUBT, _OPENED = 0.2, np.array([1, 2, 0, 0, 0, 0, 0])
+# A poor profile, known by an error above the usual, leaves the limits of the SMs and above all of DRAM open.
+_USUAL_ERROR, _OPENED = 0.2, np.array([1, 2, 0, 0, 0, 0, 0, 0])[:, None]
 # From a profile alone the knee is rounded off, to hedge on its place. Timings place it.
-_SHARPENING = 0.6 * (np.array(SHAPE) == "sharpness")
+_SHARPENING = 0.6 * (np.array(SHAPE) == "sharpness")[:, None]
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)
 _SHARE_SHIFTS = (0, 0), (-4, 0), (-1.5, 0), (1.5, 0), (3, 0), (6, 0), (0, 3), (0, 9)
-_STARTS = np.array([[*limits, *shares, 0, 0, 0] for limits in _LIMIT_SHIFTS for shares in _SHARE_SHIFTS])
+_STARTS = np.array(
+    [[*limits, *shares, 0, 0, 0, 0] for limits in _LIMIT_SHIFTS for shares in _SHARE_SHIFTS]
+    + [[0, 0, 0, 0, 0, 0, 0, host] for host in (-2, -0.5, 0.5, 1, 2)]
+    + [[-2, -2, -4, -2, 0, 0, 0, -2]],
+    dtype=_SINGLE,
+).T[..., None]
+
+
+class _Problem(NamedTuple):
+    """Kernels lie along the last axis. Before it come the shape's numbers, or the timings."""
+
+    prior: Floats
+    tail: Floats
+    core: Floats
+    mem: Floats
+    log_time: Floats
+    weights: Floats  # one over each timing's noise
+    shares: Floats  # of each timing in the curve's level
+
+    def centred(self, values: Floats) -> Floats:
+        """The curve's level is free, so only differences between timings count."""
+        return np.asarray((values - (values * self.shares).sum(axis=-2, keepdims=True)) * self.weights)
+
+    def best_of(self, trials: Floats) -> tuple[Floats, Floats]:
+        """From shapes (8, trials, kernels), each kernel's best and its cost."""
+        trials = within_limits(trials)
+        misses = self.centred(self.log_time - Terms(trials[:, :, None], self.core, self.mem).log_time)
+        surprise = np.log(1 + (trials - self.prior[:, None]) ** 2 / self.tail[:, None]).sum(axis=0)
+        costs = (misses**2).sum(axis=1) + TAIL_DEGREES * surprise
+        best, kernels = costs.argmin(axis=0), np.arange(costs.shape[1])
+        return trials[:, best, kernels], costs[best, kernels]
+
+    def step(self, shape: Floats) -> Floats:
+        """Gauss-Newton's."""
+        terms = Terms(shape[:, None], self.core, self.mem)
+        slopes, misses = self.centred(terms.slopes()), self.centred(self.log_time - terms.log_time)
+        precision = TAIL_DEGREES / (self.tail + (shape - self.prior) ** 2)
+        pull = (slopes * misses).sum(axis=1) + precision * (self.prior - shape)
+        by_kernel = np.ascontiguousarray(slopes.transpose(2, 0, 1), dtype=np.float64)
+        stiffness = by_kernel @ by_kernel.mT
+        stiffness.reshape(len(stiffness), -1)[:, :: len(SHAPE) + 1] += precision.T
+        return np.asarray(np.linalg.solve(stiffness, pull.T[..., None])[..., 0].T, dtype=_SINGLE, order="C")
 
 
 def fit_timings(
-    prior: Floats, doubt: Doubt, base_mhz: Floats, clocks_mhz: Floats, log_time: Floats
+    prior: Floats, error: PriorError, base_mhz: Floats, timings: Timings
 ) -> tuple[TimeFormula, TimeError]:
-    """Prior shapes are (kernels, 7), their base clocks (2, kernels), the timings' (2, kernels, n)."""
-    core, mem = clocks_mhz / base_mhz[..., None]
-    shapes = _fit_shapes(prior, doubt, core, mem, log_time)
-    misses = log_time - log_times(shapes, core, mem)
-    log_scale = misses.sum(axis=1) / misses.shape[1]
+    """Prior shapes are (8, kernels), their base clocks (2, kernels), and the timings (n, kernels)."""
+    core, mem = np.log(base_mhz[:, None] / timings[:2])
+    log_time = np.log(timings.time_ms)
+    variance = TIMING_NOISE**2 / np.minimum(timings.repeats, MOST_REPEATS) + timings.variance_of_mean
+    shares = 1 / variance / (1 / variance).sum(axis=0)
+    shapes = prior
+    if len(core) > 1:
+        spread = SHAPE_SPREAD[:, None] * np.clip(error.core / _USUAL_ERROR, 1, 3) ** _OPENED
+        start, tail = within_limits(prior + _SHARPENING), TAIL_DEGREES * spread**2
+        numbers = start, tail, core, mem, log_time - log_time[0], variance**-0.5, shares
+        shapes = _fit_shapes(_Problem(*(each.astype(_SINGLE) for each in numbers))).astype(np.float64)
+    misses = log_time - Terms(shapes, core, mem).log_time
+    log_scale = (shares * misses).sum(axis=0)
     formula = unscaled_formula(shapes, *base_mhz)._replace(scale_ms=np.exp(log_scale))
-    return formula, fitted_error(formula, doubt, clocks_mhz, misses - log_scale[:, None])
+    return formula, fitted_error(formula, error, timings, misses - log_scale)
 
 
-def _fit_shapes(prior: Floats, doubt: Doubt, core: Floats, mem: Floats, log_time: Floats) -> Floats:
-    """Gauss-Newton, with a search along each step. A kernel that has settled stays where it is."""
-    kernels, timings = np.arange(len(prior)), core.shape[1]
-    if timings == 1:
-        return prior
-    prior = within_limits(prior + _SHARPENING)
-    spread = SHAPE_SPREAD * np.clip(doubt.core / _USUAL_DOUBT, 1, 3)[:, None] ** _OPENED
-    tail = TAIL_DEGREES * spread**2
-
-    def centred(values: Floats) -> Floats:
-        """The curve's level is free, so only differences between timings count."""
-        return np.asarray((values - values.sum(axis=-1, keepdims=True) / timings) / TIMING_NOISE)
-
-    trials, cost = prior[:, None] + _STARTS, np.inf
-    for _ in range(MAX_STEPS):
-        trials = within_limits(trials)
-        misses = centred(log_time[:, None] - log_times(trials, core[:, None], mem[:, None]))
-        surprise = TAIL_DEGREES * np.log1p((trials - prior[:, None]) ** 2 / tail[:, None])
-        costs = (misses**2).sum(axis=-1) + surprise.sum(axis=-1)
-        best = kernels, costs.argmin(axis=1)
-        shape, gain, cost = trials[best], cost - costs[best], costs[best]
-        if gain.max() < _SETTLED:
+def _fit_shapes(problem: _Problem) -> Floats:
+    """With a search along each step. A kernel that has settled drops out."""
+    shapes, cost = problem.best_of(problem.prior[:, None] + _STARTS)
+    moving, shape = np.arange(len(cost)), shapes
+    for _ in range(MAX_STEPS - 1):
+        before = cost
+        shape, cost = problem.best_of(shape[:, None] + _STEP_LENGTHS * problem.step(shape)[:, None])
+        shapes[:, moving] = shape
+        gained = before - cost >= _SETTLED
+        if not gained.any():
             break
-        slopes = centred(log_time_slopes(shape, core, mem))
-        precision = (TAIL_DEGREES / (tail + (shape - prior) ** 2))[..., None]
-        pull = slopes @ misses[best][..., None] + precision * (prior - shape)[..., None]
-        step = np.linalg.solve(slopes @ slopes.mT + precision * np.eye(len(SHAPE)), pull)
-        trials = shape[:, None] + _STEP_LENGTHS * step.mT * (gain >= _SETTLED)[:, None, None]
-    return np.asarray(shape)
+        if not gained.all():
+            moving, shape, cost = moving[gained], shape.compress(gained, axis=-1), cost[gained]
+            problem = _Problem(*(each.compress(gained, axis=-1) for each in problem))
+    return shapes

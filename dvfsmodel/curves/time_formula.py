@@ -8,18 +8,19 @@ from dvfsmodel.profiles.columns import Floats
 
 Number = Any  # a float or an array: the arithmetic is the same
 
-# A shape holds the logarithms of these on its last axis; of `waiting`, the logarithm of the odds.
-SHAPE = ("core", "dram", "waiting", "fixed", "sharpness", "core_exponent", "mem_exponent")
+# A shape holds the logarithms of these on its first axis; of `waiting`, the logarithm of the odds.
+SHAPE = ("core", "dram", "waiting", "fixed", "sharpness", "core_exponent", "mem_exponent", "host")
 # Any shape within the limits is monotone in both clocks, and cannot overflow at any plausible one.
-LOWEST_SHAPE = np.log([1e-3, 1e-3, 1e-4, 1e-4, 1, 0.5, 0.5])
-HIGHEST_SHAPE = np.log([8, 8, 1e4, 1e3, 32, 1.3, 1.5])
+LOWEST_SHAPE = np.log([1e-3, 1e-3, 1e-4, 1e-4, 1, 0.5, 0.5, 1e-4])
+HIGHEST_SHAPE = np.log([8, 8, 1e4, 1e3, 32, 1.3, 1.5, 30])
+_NEGLIGIBLE = -30  # in log; any less would underflow, which is slow
 
 
 class TimeFormula(NamedTuple):
-    """A time that no clock changes, plus the smooth maximum of three limits.
+    """A time that no clock changes, plus the smooth maximum of four limits.
 
     The SMs' busiest units follow the core clock, and DRAM bandwidth the memory clock. Between the two the
-    kernel is bound by latency, which follows both.
+    kernel is bound by latency, which follows both. A job that waits for its host follows neither.
     """
 
     scale_ms: Number
@@ -32,37 +33,59 @@ class TimeFormula(NamedTuple):
     sharpness: Number
     core_exponent: Number
     mem_exponent: Number
+    host: Number = 0.0
 
     def time_ms(self, core_mhz: Number, mem_mhz: Number) -> Number:
-        scale_ms, base_core_mhz, base_mem_mhz, core, dram, waiting, fixed, p, core_exponent, mem_exponent = (
-            self
-        )
-        c = (base_core_mhz / core_mhz) ** core_exponent
-        m = (base_mem_mhz / mem_mhz) ** mem_exponent
+        scale_ms, base_core, base_mem, core, dram, waiting, fixed, p, core_exponent, mem_exponent, host = self
+        c = (base_core / core_mhz) ** core_exponent
+        m = (base_mem / mem_mhz) ** mem_exponent
         latency = (1 - waiting) * c + waiting * m
-        return scale_ms * (fixed + ((core * c) ** p + (dram * m) ** p + latency**p) ** (1 / p))
+        return scale_ms * (fixed + ((core * c) ** p + (dram * m) ** p + latency**p + host**p) ** (1 / p))
 
 
 def unscaled_formula(shape: Floats, base_core_mhz: Number = 1.0, base_mem_mhz: Number = 1.0) -> TimeFormula:
-    terms = np.exp(shape)
-    core, dram, odds, *others = (terms[..., at] for at in range(len(SHAPE)))
+    core, dram, odds, *others = np.exp(shape)
     return TimeFormula(1.0, base_core_mhz, base_mem_mhz, core, dram, odds / (1 + odds), *others)
 
 
 def within_limits(shape: Floats) -> Floats:
-    return np.minimum(np.maximum(shape, LOWEST_SHAPE), HIGHEST_SHAPE)
+    axes = (slice(None), *[None] * (shape.ndim - 1))
+    lowest, highest = LOWEST_SHAPE[axes].astype(shape.dtype), HIGHEST_SHAPE[axes].astype(shape.dtype)
+    return np.asarray(np.minimum(np.maximum(shape, lowest), highest))
 
 
-def log_times(shape: Floats, core: Floats, mem: Floats) -> Floats:
-    """Up to a constant, at clocks relative to the base: shapes (..., 7) and clocks (..., n) give (..., n)."""
-    return np.asarray(np.log(unscaled_formula(shape[..., None, :]).time_ms(core, mem)))
+class Terms:
+    """The formula in logarithms, with its derivatives, for fitting. It keeps its arguments' precision.
 
+    `core` and `mem` are the logarithms of the base clock over the clock. They broadcast with `shape[0]`.
+    """
 
-def log_time_slopes(shape: Floats, core: Floats, mem: Floats) -> Floats:
-    """The derivatives of `log_times` by the shape, as (..., 7, n)."""
-    step = 1e-5
-    nudged = log_times(shape[..., None, :] + step * _NUDGES, core[..., None, :], mem[..., None, :])
-    return (nudged[..., 1:, :] - nudged[..., :1, :]) / step
+    def __init__(self, shape: Floats, core: Floats, mem: Floats) -> None:
+        odds, self._fixed, self._p, core_exponent, mem_exponent = np.exp(shape[2:7])
+        self._waiting, self._c, self._m = odds / (1 + odds), core_exponent * core, mem_exponent * mem
+        self._for_dram = self._waiting * np.exp(self._m)
+        self._latency = np.exp(self._c) / (1 + odds) + self._for_dram
+        limits = shape[0] + self._c, shape[1] + self._m, np.log(self._latency), shape[7]
+        largest = np.maximum(np.maximum(limits[0], limits[1]), np.maximum(limits[2], limits[3]))
+        self._logs = [np.maximum(self._p * (limit - largest), _NEGLIGIBLE) for limit in limits]
+        self._powers = [np.exp(each) for each in self._logs]
+        self._sum = self._powers[0] + self._powers[1] + self._powers[2] + self._powers[3]
+        self._limited = np.exp(largest + np.log(self._sum) / self._p)
+        self.log_time: Floats = np.log(self._fixed + self._limited)  # up to a constant
 
-
-_NUDGES = np.eye(len(SHAPE) + 1, len(SHAPE), k=-1)  # none, then one along each axis
+    def slopes(self) -> Floats:
+        """The derivatives of `log_time` by each number of the shape, on a new first axis."""
+        limited = self._limited / (self._fixed + self._limited)
+        core, dram, latency, host = shares = [power * (limited / self._sum) for power in self._powers]
+        of_dram = self._for_dram / self._latency
+        mean_log = sum(share * log for share, log in zip(shares, self._logs, strict=True))
+        return np.array([
+            core,
+            dram,
+            latency * (of_dram - self._waiting),
+            1 - limited,
+            (mean_log - limited * np.log(self._sum)) / self._p,
+            (core + latency * (1 - of_dram)) * self._c,
+            (dram + latency * of_dram) * self._m,
+            host,
+        ])  # fmt: skip

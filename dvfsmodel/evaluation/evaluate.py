@@ -8,18 +8,18 @@ import pandas as pd
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.evaluation.absolute import score_absolute, score_counts, score_retargeting
-from dvfsmodel.evaluation.clocks import score_clocks
+from dvfsmodel.evaluation.clocks import score_clocks, scored_sweeps
 from dvfsmodel.evaluation.energy import score_energy
-from dvfsmodel.evaluation.folds import MAX_FOLDS
+from dvfsmodel.evaluation.power_limits import limit_sweep, score_power_limits
 from dvfsmodel.evaluation.protocols import PROTOCOLS
 from dvfsmodel.evaluation.summary import INTERPRETER
 from dvfsmodel.inputs.gather import Input
-from dvfsmodel.model.response.sweeps import sweeps_of
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.training.data import TrainingData, load_training_data
+from dvfsmodel.training.data import TrainingData, load_cards, load_training_data
+from dvfsmodel.training.folds import MAX_FOLDS
 
-NAMES = (*PROTOCOLS, "energy", "absolute", "counts")
+NAMES = (*PROTOCOLS, "energy", "power-limits", "absolute", "counts")
 KEYS = ["kernel", "method"]
 
 
@@ -35,8 +35,9 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score the model and its baselines on held-out kernels: a row for each kernel and method.
 
-    With no `protocol`, sweeps are scored on time at other clocks, and on energy where they have power; data
-    at one clock pair is scored on absolute time. `retarget` is the same launches timed on another card, to be
+    With no `protocol`, sweeps are scored on time at other clocks, and on energy where they have power. Data
+    at several power limits is scored on time under them, and the rest on absolute time.
+    `retarget` is the same launches timed on another card, to be
     predicted instead. `kernels` limits the rows, not the training. `base` is the (core, memory) pair whose
     row is the profile, in place of the default one. The settings are those of `train`.
     """
@@ -45,27 +46,41 @@ def evaluate(
         raise DvfsError(f"There is no protocol '{protocol}'. Choose one of {', '.join(NAMES)}.")
     if jobs == 0:
         raise DvfsError("No work can be done with 0 jobs. Give their number, or -1 for one on each core.")
-    loaded = load_training_data(data, gpu)
-    if base:
-        loaded = replace(loaded, workloads=_based_at(base, loaded.workloads))
-    if missing := set(kernels or ()) - {workload.kernel for workload in loaded.workloads}:
+    cards = load_cards(data, gpu)
+    if missing := set(kernels or ()) - {each.kernel for card in cards for each in card.workloads}:
         raise DvfsError(
             f"The data has no kernel '{min(missing)}'. `dvfsmodel profile` lists those that it has."
         )
-    loaded.check_fit_for(chosen)
+    if base:
+        cards = [replace(card, workloads=_based_at(base, card.workloads)) for card in cards]
+    scores = pd.concat(
+        [_of_card(card, protocol, retarget, chosen, jobs) for card in cards], ignore_index=True
+    )
+    return scores[scores["kernel"].isin(kernels)].reset_index(drop=True) if kernels else scores
+
+
+def _of_card(
+    card: TrainingData, protocol: str | None, retarget: "Input | None", settings: Settings, jobs: int
+) -> pd.DataFrame:
+    card.check_fit_for(settings)
     if retarget is not None:
         target = load_training_data([retarget])
-        tables = [score_retargeting(loaded.workloads, loaded.gpu, target.workloads, target.gpu)]
+        tables = [score_retargeting(card.workloads, card.gpu, target.workloads, target.gpu)]
     else:
-        default = ("time", "energy") if sweeps_of(loaded.workloads) else ("absolute",)
-        tables = [_score(name, loaded, chosen, jobs) for name in ([protocol] if protocol else default)]
+        tables = [_score(name, card, settings, jobs) for name in ([protocol] if protocol else _default(card))]
     if tables[0].empty:
         raise DvfsError(f"The data has nothing to score: this protocol needs {_needs(protocol, retarget)}.")
     # A kernel that was launched in several ways counts once.
     means = [table.groupby(KEYS, sort=False).mean() for table in tables if not table.empty]
     scores = pd.concat(means, axis="columns").dropna(axis="columns", how="all").reset_index()
-    scores.insert(1, "gpu", loaded.gpu.name)
-    return scores[scores["kernel"].isin(kernels)].reset_index(drop=True) if kernels else scores
+    scores.insert(1, "gpu", card.gpu.name)
+    return scores
+
+
+def _default(card: TrainingData) -> tuple[str, ...]:
+    if scored_sweeps(card.workloads):
+        return "time", "energy"
+    return ("power-limits",) if any(map(limit_sweep, card.workloads)) else ("absolute",)
 
 
 def _based_at(base: tuple[float, float], workloads: list[Profile]) -> list[Profile]:
@@ -85,6 +100,8 @@ def _based_at(base: tuple[float, float], workloads: list[Profile]) -> list[Profi
 def _score(protocol: str, data: TrainingData, settings: Settings, jobs: int) -> pd.DataFrame:
     if protocol == "energy":
         return score_energy(data.workloads, data.gpu, settings, jobs)
+    if protocol == "power-limits":
+        return score_power_limits(data.workloads, data.gpu, settings, jobs)
     if protocol == "absolute":
         return score_absolute(data.workloads, data.gpu, settings, jobs)
     if protocol == "counts":
@@ -99,6 +116,7 @@ def _needs(protocol: str | None, retarget: object) -> str:
         return "the same launches timed on both cards"
     return {
         None: "kernels timed at several clock pairs, or counters and a time at the default clocks",
+        "power-limits": "a power_limit_w column with several limits, and power_w",
         "energy": "a power_w column",
         "absolute": "counters and a time at the default clocks",
         "counts": "the same launches from a profiler and from `dvfsmodel profile --static`",

@@ -1,40 +1,14 @@
-"""Holding out whole kernel families, from the training data and from the shipped priors alike."""
+"""Scoring folds side by side."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from joblib import Parallel, delayed
 
-from dvfsmodel.datasets.families import family
-from dvfsmodel.model.settings import Settings, family_group
-from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.training.folds import Fold as Fold
+from dvfsmodel.training.folds import family_folds as family_folds
 
-MAX_FOLDS = 40  # with more families than this, they are held out a group at a time
 Result = TypeVar("Result")
-
-
-class Fold(NamedTuple):
-    training: list[Profile]
-    scored: list[Profile]  # whole workloads: show the model only the first row of each
-    settings: Settings  # its `held_out` names the scored families
-
-
-def family_folds(workloads: Sequence[Profile], settings: Settings, max_folds: int = MAX_FOLDS) -> list[Fold]:
-    """Folds that score every real kernel once, or every synthetic one where there are no real ones."""
-    scored = [workload for workload in workloads if not workload.synthetic] or list(workloads)
-    families = sorted({family(workload.kernel) for workload in scored})
-    groups: dict[object, list[str]] = {}
-    for name in families:
-        groups.setdefault(name if len(families) <= max_folds else family_group(name), []).append(name)
-    return [
-        Fold(
-            [workload for workload in workloads if family(workload.kernel) not in held_out],
-            [workload for workload in scored if family(workload.kernel) in held_out],
-            replace(settings, held_out=tuple(held_out)),
-        )
-        for held_out in groups.values()
-    ]
 
 
 def run_folds(score: Callable[[Fold], Result], folds: Sequence[Fold], jobs: int = -1) -> list[Result]:

@@ -1,17 +1,6 @@
 """Scores in brief: a row for each method, and the few figures that a model's provenance records."""
 
-import math
-from collections.abc import Sequence
-
 import pandas as pd
-
-from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.evaluation.absolute import quick_error
-from dvfsmodel.evaluation.clocks import score_clocks
-from dvfsmodel.evaluation.protocols import one_profile
-from dvfsmodel.model.response.sweeps import sweeps_of
-from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.profile import Profile
 
 INTERPRETER = "interpreter"
 # Wang and Chu measured these six too, and left them out of their published means.
@@ -34,22 +23,12 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
     summary.insert(0, "kernels", by_method.size())
     if "mape_percent" not in scores:
         return summary.reset_index()
+    errors = [name for name in ("unseen_mape_percent", "mape_percent") if name in scores]
     if set(scores["kernel"]) > NOT_IN_THE_PAPER:
-        published = scores[~scores["kernel"].isin(NOT_IN_THE_PAPER)]
-        summary.insert(2, "paper_kernels_mape_percent", published.groupby("method")["mape_percent"].mean())
+        published = scores[~scores["kernel"].isin(NOT_IN_THE_PAPER)].groupby("method")
+        for place, name in enumerate(errors, start=1 + len(errors)):
+            summary.insert(place, f"paper_kernels_{name}", published[name].mean())
     worst = scores.dropna(subset="mape_percent").sort_values("mape_percent").groupby("method").last()
     return summary.assign(
         worst_mape_percent=worst["mape_percent"], worst_kernel=worst["kernel"]
     ).reset_index()
-
-
-def cross_validated_error(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> dict[str, float]:
-    """Of time at other clocks where the data has sweeps, else of absolute time; in five folds."""
-    if sweeps_of(workloads):
-        means = score_clocks(one_profile, workloads, gpu, settings, jobs=1, max_folds=0).mean(
-            numeric_only=True
-        )
-        errors = {"time_mape_percent": means["mape_percent"], "coverage_percent": means["coverage_percent"]}
-    else:
-        errors = {"absolute_time_mape_percent": quick_error(workloads, gpu, settings)}
-    return {name: round(float(error), 2) for name, error in errors.items() if math.isfinite(error)}

@@ -1,29 +1,43 @@
 """One GPU's model: profiles in, curves out."""
 
+import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from dvfsmodel.catalogue.entries import gpu_from_dict, gpu_to_dict
+from dvfsmodel.catalogue.entry import gpu_from_dict, gpu_to_dict
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.catalogue.lookup import contradiction, get_gpu, same_gpu
+from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.curves.curve import Curve
 from dvfsmodel.curves.fleet import Fleet
+from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model import version_1
 from dvfsmodel.model.base_time.base_time import BaseTime
+from dvfsmodel.model.checks import check_clocks, check_hardware_is_known, check_values
 from dvfsmodel.model.power.power_model import PowerModel
+from dvfsmodel.model.power.running import at_running_clocks
+from dvfsmodel.model.power.training import fit_power
 from dvfsmodel.model.response.clock_response import ClockResponse
+from dvfsmodel.model.rows import log_notes, sound_profiles, with_known_clocks
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.model.storage import read_document, write_document
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.card import card_of, measured_pairs, other_card
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
+
+log = logging.getLogger(__name__)
+
+
+class SoundProfiles(tuple[Profile, ...]):
+    """Profiles that have been through `Model.sound`."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -34,117 +48,144 @@ class Model:
     response: ClockResponse
     power: PowerModel | None
     provenance: Mapping[str, Any] = field(default_factory=dict)
-    # By GPU name: a look-up in the catalogue costs ten times a kernel's whole curve.
-    _is_own: dict[str, bool] = field(default_factory=dict, init=False, compare=False)
+    other_cards: tuple["Model", ...] = ()  # where the training data was of several
+    # A look-up in the catalogue costs ten times a kernel's whole curve.
+    _other_gpus: dict[Any, str | None] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
-    def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> Self:
-        """What the workloads do not show is carried over from other GPUs: with none, everything."""
+    def fit(
+        cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings, *, absolute_time: bool = True
+    ) -> Self:
+        """The model of all cards, moved toward these workloads. With none, it is this card's shipped model.
+
+        Without `absolute_time` that part learns nothing, which changes no curve of a measurement on this card.
+        """
+        workloads, _ = sound_profiles(sorted(workloads, key=_launch), gpu, drop_unsound=True)
+        response = ClockResponse.fit(with_known_clocks(workloads, gpu), gpu, settings)
+        measured = measured_pairs(workloads) if gpu.clocks_from == "measurements" else ()
         return cls(
             gpu=gpu,
-            pairs=ClockPairs.of(gpu.clock_pairs),
-            base_time=BaseTime.fit(workloads, gpu, settings),
-            response=ClockResponse.fit(workloads, gpu, settings),
-            power=PowerModel.fit(workloads, gpu, settings),
+            pairs=ClockPairs.of(measured or gpu.clock_pairs),
+            base_time=BaseTime.fit(workloads if absolute_time else [], gpu, settings),
+            response=response,
+            power=fit_power(workloads, gpu, settings, partial(_measured_curves, response, gpu)),
         )
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         stored = read_document(folder)
         try:
-            stored = version_1.upgraded(stored) if stored["format_version"] == 1 else stored
-            return cls(
-                gpu=gpu_from_dict(stored["gpu"]),
-                pairs=ClockPairs.of(stored["pairs"]),
-                base_time=BaseTime.from_dict(stored["base_time"]),
-                response=ClockResponse.from_dict(stored["response"]),
-                power=stored["power"] and PowerModel.from_dict(stored["power"]),
-                provenance=stored["provenance"],
-            )
+            return cls._from_dict(version_1.upgraded(stored) if stored["format_version"] == 1 else stored)
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise DvfsError(
                 f"The model in {folder} is damaged ({error!r}). Copy or train it again."
             ) from error
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        parts = {
+    def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Into a new or empty folder or over a model, and with `force` into any folder."""
+        write_document(Path(folder), self._to_dict(), force)
+
+    def __repr__(self) -> str:
+        return f"<Model of the {', '.join(each.gpu.title for each in (self, *self.other_cards))}>"
+
+    def of_gpu(self, name: str | None) -> "Model":
+        """The model of that card, where it was trained along with this one; else this one."""
+        return next((each for each in self.other_cards if name and same_gpu(name, each.gpu.name)), self)
+
+    def curve(self, profile: Profile) -> Curve:
+        return self.curves([profile])[0]
+
+    def curves(self, profiles: Iterable[Profile]) -> Fleet:
+        timed, log_errors = self._timed_here(self.sound(profiles))
+        columns = Columns(timed)
+        time = self.response.predict(columns, self.gpu, log_errors)
+        return Fleet(
+            [profile.kernel for profile in timed],
+            self.gpu.name,
+            columns.launches,
+            time,
+            self.power.predict(columns, self.gpu, time) if self.power else None,
+            (first_known(columns.requested_core_mhz, columns.core_mhz), columns.mem_mhz),
+            self.pairs,
+            [(profile.timeline, profile.timeline_index) for profile in timed],
+        )
+
+    def sound(self, profiles: Iterable[Profile]) -> Sequence[Profile]:
+        """The profiles as `curves` believes them: without bad rows, each of which is logged."""
+        if isinstance(profiles, SoundProfiles):
+            return profiles
+        if not (profiles := list(profiles)):
+            raise DvfsError("There is no profile to make a curve of.")
+        check_values(profiles, self.gpu, [self.other_gpu(profile) is None for profile in profiles])
+        sound, notes = sound_profiles(profiles, self.gpu)
+        log_notes(log, notes)
+        return SoundProfiles(sound)
+
+    def other_gpu(self, profile: Profile) -> str | None:
+        """The card that the profile was measured on, where that is not this model's."""
+        clues = profile.gpu, profile.gpu_from, profile.compute_capability, profile.sms, profile.mem_mhz
+        if clues not in self._other_gpus:
+            self._other_gpus[clues] = other_card(profile, self.gpu)
+        return self._other_gpus[clues]
+
+    def _timed_here(self, profiles: Sequence[Profile]) -> tuple[list[Profile], Floats]:
+        """Each profile with a time and clocks on this card, and the 90% half-width of that time's logarithm."""
+        by_origin: dict[tuple[bool, str | None], list[int]] = defaultdict(list)
+        for index, profile in enumerate(profiles):
+            is_timed = profile.time_ms is not None
+            by_origin[is_timed, self.other_gpu(profile) if is_timed else None].append(index)
+        timed, log_errors = list(profiles), np.zeros(len(profiles))
+        for (is_timed, other), indices in by_origin.items():
+            group = [profiles[index] for index in indices]
+            if is_timed and not other:
+                group = self._at_running_clocks(group)
+            elif other:
+                check_hardware_is_known(self.gpu, group[0])
+                source = Model.fit([], card_of(other, group), Settings())
+                moved = self.base_time.retarget(source._at_running_clocks(group), source.gpu, self.gpu)
+                group, log_errors[indices] = moved
+            else:
+                check_hardware_is_known(self.gpu, group[0])
+                group, log_errors[indices] = self.base_time.estimate(group, self.gpu)
+            for index, profile in zip(indices, group, strict=True):
+                timed[index] = profile
+        return timed, log_errors
+
+    def _at_running_clocks(self, profiles: list[Profile]) -> list[Profile]:
+        check_clocks(profiles, self.gpu)
+        if self.power is None:
+            return profiles
+        curves_of = partial(_measured_curves, self.response, self.gpu)
+        return at_running_clocks(profiles, self.gpu, self.power, curves_of)
+
+    def _to_dict(self) -> dict[str, Any]:
+        return {
             "provenance": self.provenance,
             "gpu": gpu_to_dict(self.gpu),
             "pairs": self.pairs,
             "base_time": self.base_time.to_dict(),
             "response": self.response.to_dict(),
             "power": self.power and self.power.to_dict(),
+            "other_cards": [each._to_dict() for each in self.other_cards],
         }
-        write_document(Path(folder), parts)
 
-    def __repr__(self) -> str:
-        return f"<Model of the {self.gpu.title}>"
-
-    def curve(self, profile: Profile) -> Curve:
-        return self.curves([profile])[0]
-
-    def curves(self, profiles: Iterable[Profile]) -> Fleet:
-        timed, log_errors = self._timed_here(list(profiles))
-        columns = Columns(timed)
-        time = self.response.predict(columns, self.gpu, log_errors)
-        return Fleet(
-            [profile.kernel for profile in timed],
-            self.gpu.name,
-            [profile.launches for profile in timed],
-            time,
-            self.power.predict(columns, self.gpu, time) if self.power else None,
-            (columns.core_mhz, columns.mem_mhz),
-            self.pairs,
+    @classmethod
+    def _from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(
+            gpu=gpu_from_dict(stored["gpu"]),
+            pairs=ClockPairs.of(stored["pairs"]),
+            base_time=BaseTime.from_dict(stored["base_time"]),
+            response=ClockResponse.from_dict(stored["response"]),
+            power=stored["power"] and PowerModel.from_dict(stored["power"]),
+            provenance=stored["provenance"],
+            other_cards=tuple(map(cls._from_dict, stored["other_cards"])),
         )
 
-    def other_gpu(self, profile: Profile) -> str | None:
-        """The card that the profile was measured on, where that is not this model's."""
-        name = profile.gpu
-        if name is None:
-            return None
-        if name not in self._is_own:
-            self._is_own[name] = same_gpu(name, self.gpu.name)
-        return None if self._is_own[name] else name
 
-    def _timed_here(self, profiles: list[Profile]) -> tuple[list[Profile], Floats]:
-        """Each profile with a time on this card, and the 90% half-width of that time's logarithm."""
-        if not profiles:
-            raise DvfsError("There is no profile to make a curve of.")
-        untimed: list[int] = []
-        elsewhere: dict[str, list[int]] = defaultdict(list)
-        for index, profile in enumerate(profiles):
-            if profile.time_ms is None:
-                untimed.append(index)
-                continue
-            self._check_measurement(profile)
-            if name := self.other_gpu(profile):
-                elsewhere[name].append(index)
+def _measured_curves(response: ClockResponse, gpu: Gpu, columns: Columns) -> TimeCurve:
+    return response.predict(columns, gpu, np.zeros(len(columns)))
 
-        log_errors = np.zeros(len(profiles))
-        for name, indices in [(None, untimed), *elsewhere.items()]:
-            if not indices:
-                continue
-            group = [profiles[index] for index in indices]
-            timed, log_errors[indices] = (
-                self.base_time.retarget(group, get_gpu(name), self.gpu)
-                if name
-                else self.base_time.estimate(group, self.gpu)
-            )
-            for index, profile in zip(indices, timed, strict=True):
-                profiles[index] = profile
-        return profiles, log_errors
 
-    def _check_measurement(self, profile: Profile) -> None:
-        facts = profile.compute_capability, profile.sms, profile.mem_mhz
-        if profile.gpu is None and (reason := contradiction(self.gpu, *facts)):
-            raise DvfsError(f"'{profile.kernel}' ran with {reason}. Name its GPU with --measured-on NAME.")
-        time_ms, core_mhz, mem_mhz = profile.time_ms, profile.core_mhz, profile.mem_mhz
-        if core_mhz is None or mem_mhz is None:
-            raise DvfsError(
-                f"The input does not say at which clocks '{profile.kernel}' ran. "
-                "Pass them in MHz, as in --measured-at {:g}/{:g}.".format(*self.gpu.default_clocks)
-            )
-        if not (time_ms and 0 < time_ms < np.inf and 0 < core_mhz < np.inf and 0 < mem_mhz < np.inf):
-            raise DvfsError(
-                f"'{profile.kernel}' took {time_ms} ms at {core_mhz}/{mem_mhz} MHz: all must be positive."
-            )
+def _launch(workload: Profile) -> tuple[Any, ...]:
+    """An order that does not depend on the order of the input."""
+    return workload.kernel, workload.grid or (), workload.block or (), workload.time_ms or 0

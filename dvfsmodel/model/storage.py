@@ -41,12 +41,13 @@ def check_destination(folder: Path) -> None:
         read_document(folder)
     except DvfsError as error:
         raise DvfsError(
-            f"{folder} exists and is not a model that this release can replace. Choose another with -o."
+            f"{folder} exists and is not a model that this release can replace. Choose another with -o, or pass --force."
         ) from error
 
 
-def write_document(folder: Path, parts: Mapping[str, Any]) -> None:
-    check_destination(folder)
+def write_document(folder: Path, parts: Mapping[str, Any], force: bool = False) -> None:
+    if not force:
+        check_destination(folder)
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, **parts}
     # A line a part, and the provenance spread out for people to read.
     lines = (

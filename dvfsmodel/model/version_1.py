@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dvfsmodel.catalogue.entries import gpu_from_dict
+from dvfsmodel.catalogue.entry import gpu_from_dict
 from dvfsmodel.model.base_time import version_1 as base_time
 from dvfsmodel.model.learners import Trees
 from dvfsmodel.model.power import version_1 as power
@@ -15,6 +15,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     stored, gpu = _with_nested_trees(stored), gpu_from_dict(stored["gpu"])
     return {
         **stored,
+        "other_cards": [],
         "base_time": base_time.upgraded(stored["base_time"], gpu),
         "response": response.upgraded(stored["response"], gpu),
         "power": stored["power"] and power.upgraded(stored["power"], gpu),

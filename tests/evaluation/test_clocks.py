@@ -2,14 +2,17 @@ from dataclasses import replace
 
 import pytest
 
+import dvfsmodel
 from dvfsmodel.evaluation.clocks import score_clocks
 from dvfsmodel.evaluation.folds import family_folds
-from dvfsmodel.evaluation.protocols import PROTOCOLS, Answer, beside_baselines, one_profile
-from dvfsmodel.evaluation.summary import cross_validated_error, summarise
+from dvfsmodel.evaluation.protocols import PROTOCOLS, Answer, beside_baselines, whole_programs
+from dvfsmodel.evaluation.summary import summarise
 from dvfsmodel.model.settings import ALGORITHMS, Settings
 from dvfsmodel.profiles.columns import Columns
+from dvfsmodel.training.cross_validation import cross_validated_error
 from dvfsmodel.training.data import load_training_data
 from tests.model.response.cards import FMA, STREAM, V100, suite, swept
+from tests.sweeps import made_up_sweep
 
 # The file; then 1 / clock, the paper's GBDT, and the floors from one profile and with two more timings.
 PUBLISHED = [
@@ -29,19 +32,17 @@ def quickly(protocol, data, **settings):
 @pytest.mark.parametrize(("file", "inverse", "paper", "floor", "timed_floor"), PUBLISHED)
 def test_the_floors_on_the_public_sweeps(public_data, file, inverse, paper, floor, timed_floor):
     data = load_training_data([public_data / "wang-chu" / file])
-    errors = quickly(beside_baselines, data)["paper_kernels_mape_percent"]
+    summary = quickly(beside_baselines, data)
+    errors = summary["paper_kernels_mape_percent"]
     assert errors["1/clock"] == pytest.approx(inverse, abs=0.06)
-    assert errors["gbdt"] < floor and errors["gbdt + corner timings"] < timed_floor
-    each_left_out = score_clocks(one_profile, data.workloads, data.gpu, Settings(), jobs=1)
-    assert 85 <= each_left_out["coverage_percent"].mean() <= 95
-    if paper:
-        assert quickly(one_profile, data, algo="svr").loc["svr", "paper_kernels_mape_percent"] < paper
+    assert errors["gbdt"] < min(floor, paper or floor) and errors["gbdt + corner timings"] < timed_floor
+    assert 85 <= summary.loc["gbdt", "coverage_percent"] <= 95
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_the_floor_from_synthetic_kernels_only(public_data, algo):
     data = load_training_data([public_data / "dso"])
-    summary = quickly(one_profile, data, algo=algo, synthetic="only")
+    summary = quickly(beside_baselines, data, algo=algo, synthetic="only")
     assert summary.loc[algo, "kernels"] == 20 and summary.loc[algo, "mape_percent"] < 3.7
 
 
@@ -60,7 +61,7 @@ def test_the_model_sees_nothing_of_the_scored_kernel_but_its_first_row():
         [fold] = [
             fold for fold in family_folds([*suite(900, 5), scored], Settings()) if scored in fold.scored
         ]
-        return next(one_profile(fold, V100)).time_ms.tolist()
+        return next(beside_baselines(fold, V100)).time_ms.tolist()
 
     other = swept(replace(STREAM, kernel="renamed", dram_bytes=0.0), 1e4)
     assert answer(swept(STREAM, 600)) == answer(
@@ -86,6 +87,27 @@ def test_each_protocol_on_a_card_outside_the_catalogue(name):
     summary = summarise(scores)
     assert scores["kernel"].nunique() == 6 and summary["mape_percent"].notna().all()
     assert summary["mape_percent"].min() < 5
+
+
+@pytest.mark.parametrize(
+    ("file", "floor"), [("a100-pcie-transformers.csv", 8), ("rtx-pro-6000-programs.csv", 9)]
+)
+def test_the_floors_on_whole_programs(public_data, file, floor):
+    errors = quickly(whole_programs, load_training_data([public_data / "tidy" / file]))["unseen_mape_percent"]
+    assert errors["two rows"] < errors["one row"] < floor
+
+
+@pytest.mark.parametrize(("gpu", "mem_mhz"), [("v100", 877), ("my card", 4500)])  # the Titan X's clock
+def test_evaluate_scores_what_train_and_predict_do(gpu, mem_mhz, tmp_path):
+    sweep = made_up_sweep(4, gpu=None, mem_mhz=mem_mhz)
+    scores = dvfsmodel.evaluate(sweep, gpu=gpu, protocol="time", jobs=1).set_index(["kernel", "method"])
+    dvfsmodel.train(sweep.query("kernel != 'k2'"), gpu=gpu).save(tmp_path)
+    rows = sweep.query("kernel == 'k2'")
+    answers = dvfsmodel.predict(
+        rows.query("core_mhz == 1380"), model=tmp_path, core_mhz=rows["core_mhz"].tolist()
+    )
+    error = 100 * abs([each["time_ms"] for each in answers] / rows["time_ms"] - 1).mean()
+    assert error == pytest.approx(scores.loc[("k2", "gbdt"), "mape_percent"], rel=1e-6)
 
 
 def test_provenance_has_the_error_and_the_coverage():

@@ -5,7 +5,8 @@ import pytest
 
 import dvfsmodel
 from dvfsmodel import DvfsError
-from dvfsmodel.training.data import load_training_data
+from dvfsmodel.training.data import load_cards, load_training_data
+from dvfsmodel.training.train import check_replaces_nothing
 from tests.sweeps import CORES_MHZ, made_up_sweep
 
 
@@ -23,7 +24,7 @@ def test_same_data_and_seed_give_the_same_model_wherever_the_data_lies(tmp_path,
     first, second = ((tmp_path / place / "model" / "model.json").read_text() for place in "ab")
     assert first == second
     stored = json.loads(first)
-    assert stored["format_version"] == 1
+    assert stored["format_version"] == 2
     provenance = stored["provenance"]
     assert provenance["data"][0]["name"] == "sweep.csv"
     assert len(provenance["data"][0]["sha256"]) == 64
@@ -73,7 +74,7 @@ def test_a_failed_write_keeps_the_old_model(model, tmp_path, monkeypatch):
     [
         (lambda text: text[:500], "damaged"),
         (lambda text: text.replace('"response"', '"lost"'), "damaged"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99', 1), "Upgrade"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99', 1), "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(model, tmp_path, damage, cause):
@@ -130,3 +131,44 @@ def test_the_size_of_an_unknown_card_is_read_from_its_counters(public_data):
     card = load_training_data([sweep], "unlisted").gpu
     assert card.sms == pytest.approx(28, rel=0.2)
     assert (card.bus_bits, card.compute_capability) == (384, 6.1)
+
+
+def test_several_cards_train_into_one_folder(tmp_path):
+    v100, p100 = made_up_sweep(4), made_up_sweep(3, gpu="p100", mem_mhz=715)
+    dvfsmodel.train(p100, v100).save(tmp_path)
+    model = dvfsmodel.load(tmp_path)
+    assert (model.gpu.name, model.of_gpu("p100").gpu.name, model.of_gpu("h100")) == ("v100", "p100", model)
+    assert model.of_gpu("p100").response.to_dict() == dvfsmodel.train(p100).response.to_dict()
+
+
+def test_the_order_of_files_and_rows_moves_no_model(tmp_path):
+    sweep, paths = made_up_sweep(4), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    sweep[:10].to_csv(paths[0], index=False)
+    sweep[10:].to_csv(paths[1], index=False)
+    profiles = dvfsmodel.profile(sweep.query("core_mhz == 1380"))
+    models = dvfsmodel.train(paths), dvfsmodel.train(paths[::-1]), dvfsmodel.train(sweep[::-1])
+    first, *others = (each.curves(profiles).energy_mj(900, 877) for each in models)
+    assert others == [pytest.approx(first, rel=1e-4)] * 2
+
+
+def test_a_model_of_bare_times_prices_no_counts():
+    bare = made_up_sweep(3, gpu=None).drop(columns=["dram_bytes", "warp_instructions"])
+    model = dvfsmodel.train(bare, gpu="my card")
+    for counts in {}, {"gpu": "h100", "time_ms": 1.0, "core_mhz": 1980, "mem_mhz": 2619}:
+        with pytest.raises(DvfsError, match="SM count and memory bus are not known"):
+            model.curve(dvfsmodel.Profile(kernel="k", dram_bytes=1e9, warp_instructions=1e8, **counts))
+
+
+def test_train_replaces_no_model_of_another_card_or_of_other_data(tmp_path):
+    def check(sweep, was_asked_for):
+        sweep.to_csv(path := tmp_path / f"{len(sweep)}.csv", index=False)
+        check_replaces_nothing(tmp_path / "model", load_cards([path]), was_asked_for=was_asked_for)
+        return path
+
+    dvfsmodel.train(check(made_up_sweep(3), False)).save(tmp_path / "model")
+    check(made_up_sweep(3), False)
+    check(made_up_sweep(4), True)
+    with pytest.raises(DvfsError, match=r"other data.*--force"):
+        check(made_up_sweep(4), False)
+    with pytest.raises(DvfsError, match=r"another GPU, v100.*--force"):
+        check(made_up_sweep(3, gpu="p100", mem_mhz=715), True)

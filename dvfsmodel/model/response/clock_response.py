@@ -1,98 +1,155 @@
 """From a profile to its time curve: physics pooled over all cards, adjusted to one, and then corrected."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.curves.time_curve import TimeCurve, Timing
-from dvfsmodel.curves.time_error import Doubt
-from dvfsmodel.model.response.correction import Correction
-from dvfsmodel.model.response.doubt import calibrated, doubts
+from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.curves.time_error import NINETY_PERCENT, REPEAT_ERROR, PriorError
+from dvfsmodel.curves.time_formula import within_limits
+from dvfsmodel.curves.time_timings import Timings
+from dvfsmodel.model.holdout import held_out_in_turn
+from dvfsmodel.model.prior import Prior
+from dvfsmodel.model.response import errors, physics
+from dvfsmodel.model.response.correction import Correction, trust_by_level
 from dvfsmodel.model.response.examples import Examples, examples_of, joined
-from dvfsmodel.model.response.fitting import Offset, fit_offsets
-from dvfsmodel.model.response.levels import Level
-from dvfsmodel.model.response.physics import BY_CARD, shapes
-from dvfsmodel.model.response.prior import Belief, shipped_prior
-from dvfsmodel.model.response.signals import signals
-from dvfsmodel.model.response.sweeps import is_steady, sweeps_of, swept_clocks
+from dvfsmodel.model.response.fitting import adjusted
+from dvfsmodel.model.response.signals import Signals, signals
+from dvfsmodel.model.response.sweeps import CLOCKS, coverage_of, sweeps_of
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.columns import Columns, Floats, first_known, other_rows
 from dvfsmodel.profiles.profile import Profile
 
-CLOCKS = ("core", "mem")
-UNSWEPT_MEM_DOUBT = 0.12  # on the cards that were swept, DRAM time grows as up to this power beyond 1 / clock
-SYNTHETIC_MARGIN = 1.5  # real kernels stray further than a model that has never seen one can know
-ESTIMATE_DOUBT = 0.8  # an error in an estimated time is one in every utilisation too
-_TIMING_OF = attrgetter("core_mhz", "mem_mhz", "time_ms")
+PART = "response"
+UNSWEPT_MEM_ERROR = 0.12  # on the cards that were swept, DRAM time grows as up to this power beyond 1 / clock
+ESTIMATE_ERROR = 0.8  # an error in an estimated time is one in every utilisation too
+MIN_LEARNER_FAMILIES = 8  # with fewer, no hold-out could tell a learner's gain from chance
+NINETY_FIVE_PERCENT = 1.96  # standard deviations
+_POOLED_CORRECTIONS: WeakKeyDictionary[Prior, Correction] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ClockResponse:
-    belief: Belief
-    correction: Correction | None
+    parameters: Floats  # of the physics, as (parameters, levels)
+    error_coefficients: Floats  # likewise
+    corrections: tuple[Correction, ...]  # the one of all cards, then the one that was trained on this card
     carried_over: tuple[str, ...]  # the clocks that the card's own data did not sweep
     core_range_mhz: tuple[float, float]
     mem_range_mhz: tuple[float, float]
 
     @classmethod
-    def fit(
-        cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings, prior: Belief | None = None
-    ) -> "ClockResponse":
-        """`prior` takes the place of the shipped one."""
-        usable = [each for each in workloads if each.synthetic or settings.synthetic != "only"]
-        sweeps, belief, correction = sweeps_of(usable), prior or shipped_prior(settings), None
-        if stages := _stages(sweeps, gpu, settings):
-            belief, examples = reduce(_adjusted, stages, belief), stages[-1]
-            fitted = shapes(belief.parameters[examples.seen.level], examples.seen)
-            margin = SYNTHETIC_MARGIN if settings.synthetic == "only" else 1.0
-            belief = belief._replace(doubt=calibrated(belief.doubt, examples, fitted, margin))
-            correction = Correction.fit(examples, fitted, settings)
-        swept = {clock for sweep in sweeps for clock in swept_clocks(sweep.rows)}
-        unswept = tuple(clock for clock in CLOCKS if clock not in swept)
-        pairs = [(row.core_mhz, row.mem_mhz) for sweep in sweeps for row in sweep.rows]
-        cores: Any
-        cores, mems = zip(*pairs or [gpu.default_clocks], strict=True)
-        return cls(belief, correction, unswept, (min(cores), max(cores)), (min(mems), max(mems)))
+    def of(cls, prior: Prior, gpu: Gpu) -> "ClockResponse":
+        """What all cards say together, with this card's generation and its own adjustment."""
+        parameters = sum(physics.from_named(layer["parameters"]) for layer in prior.layers(gpu) if layer)
+        known = coverage_of([], gpu) | prior.of(gpu)
+        if known["correction"] and prior not in _POOLED_CORRECTIONS:
+            _POOLED_CORRECTIONS[prior] = Correction.from_dict(known["correction"])
+        corrections = (
+            (replace(_POOLED_CORRECTIONS[prior], trust=known["trust"]),) if known["correction"] else ()
+        )
+        return cls(np.asarray(parameters), errors.from_named(known["errors"]), corrections, *_coverage(known))
+
+    @classmethod
+    def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> "ClockResponse":
+        """The prior's response, moved toward the card's own sweeps."""
+        prior = settings.prior(PART)
+        start = cls.of(prior, gpu)
+        sweeps = sweeps_of([each for each in workloads if each.synthetic or settings.synthetic != "only"])
+        if not sweeps:
+            return start
+        stages = _stages(sweeps, gpu, settings)
+        # Families that the prior has seen on this card are not held out by any fold here.
+        fitted = start._trained(stages, settings, prior.of(gpu).get("families", ()))
+        covered = coverage_of(sweeps, gpu, prior.cards.get(gpu.name))
+        return cls(fitted.parameters, fitted.error_coefficients, fitted.corrections, *_coverage(covered))
+
+    def shapes(self, seen: Signals) -> Floats:
+        by_physics = physics.shapes(self.parameters[:, seen.level], seen)
+        return reduce(
+            lambda shapes, each: within_limits(shapes + each.steps(seen, shapes)),
+            self.corrections,
+            by_physics,
+        )
 
     def predict(self, columns: Columns, gpu: Gpu, base_log_error: Floats) -> TimeCurve:
         """Each profile has clocks and a time, whose 90% half-width is `base_log_error`: 0 if measured."""
         seen = signals(columns, gpu)
-        fitted = shapes(self.belief.parameters[seen.level], seen)
-        knee, core, mem, roughness = doubts(self.belief.doubt[seen.level], seen, fitted)
+        shapes = self.shapes(seen)
+        knee, core, mem, roughness = errors.prior_errors(self.error_coefficients[:, seen.level], seen, shapes)
         if "mem" in self.carried_over:
-            mem = np.hypot(mem, UNSWEPT_MEM_DOUBT * seen.dram)
-        widening = 1 + ESTIMATE_DOUBT * base_log_error
-        doubt = Doubt(widening * knee, widening * core, widening * mem, roughness)
-        if self.correction:
-            fitted = self.correction.applied(seen, fitted)
-        curves = TimeCurve.through(columns, base_log_error, fitted, doubt)
-        timings = {
-            index: [Timing(*_TIMING_OF(row)) for row in steady]
-            for index, profile in enumerate(columns.profiles)
-            if profile.other_clocks and (steady := list(filter(is_steady, profile.other_clocks)))
-        }
-        return curves.with_timings(timings) if timings else curves
+            mem = np.hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
+        widening = 1 + ESTIMATE_ERROR * base_log_error
+        error, own = (
+            PriorError(widening * knee, widening * core, widening * mem, roughness),
+            _timings(columns),
+        )
+        noise = np.sqrt(REPEAT_ERROR**2 / own.repeats + NINETY_PERCENT**2 * own.variance_of_mean)
+        curves = TimeCurve.through(columns, base_log_error, shapes, error, noise)
+        kernels, rows = other_rows(columns.profiles)
+        table = np.array(_timings(rows))
+        if not (timed := ~np.isnan(table).any(axis=0)).any():
+            return curves
+        # The curve holds one of the profile's own timings already.
+        repeated = np.intersect1d(kernels[timed], np.flatnonzero((own.repeats > 1) & (base_log_error == 0)))
+        repeats = np.array(own._replace(repeats=own.repeats - 1))[:, repeated]
+        return curves.with_timings(np.append(kernels[timed], repeated), np.hstack([table[:, timed], repeats]))
 
     def to_dict(self) -> dict[str, Any]:
-        return self.belief.to_dict() | {
+        return {
+            "parameters": physics.named(self.parameters),
+            "errors": errors.named(self.error_coefficients),
             "carried_over": self.carried_over,
             "core_range_mhz": self.core_range_mhz,
             "mem_range_mhz": self.mem_range_mhz,
-            "correction": self.correction and self.correction.to_dict(),
+            "corrections": [each.to_dict() for each in self.corrections],
         }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "ClockResponse":
-        return cls(
-            Belief.from_dict(stored),
-            stored["correction"] and Correction.from_dict(stored["correction"]),
-            *(tuple(stored[name]) for name in ("carried_over", "core_range_mhz", "mem_range_mhz")),
+        numbers = physics.from_named(stored["parameters"]), errors.from_named(stored["errors"])
+        return cls(*numbers, tuple(map(Correction.from_dict, stored["corrections"])), *_coverage(stored))
+
+    def _trained(
+        self, stages: Sequence[Examples], settings: Settings, known: Sequence[str]
+    ) -> "ClockResponse":
+        """Folds of the last stage decide the trust in the new learner, and the intervals."""
+        *earlier, examples = stages
+        start = replace(self, parameters=reduce(adjusted, earlier, self.parameters))
+        has_learner = len(set(examples.family)) >= MIN_LEARNER_FAMILIES
+
+        def learnt(some: Examples) -> tuple["ClockResponse", Correction | None]:
+            moved = replace(start, parameters=adjusted(start.parameters, some))
+            return moved, Correction.fit(some, moved.shapes(some.seen), settings) if has_learner else None
+
+        shapes = start.shapes(examples.seen)
+        steps = np.zeros_like(shapes)
+        for held in held_out_in_turn(examples.family):
+            (moved, correction), seen = learnt(examples.take(~held)), examples.take(held).seen
+            shapes[:, held] = moved.shapes(seen)
+            steps[:, held] = correction.steps(seen, shapes[:, held]) if correction else 0
+        (moved, correction), trust = learnt(examples), trust_by_level(examples, shapes, steps)
+        added = (replace(correction, trust=tuple(trust.tolist())),) if correction and trust.any() else ()
+        shapes, new = (
+            within_limits(shapes + trust[examples.seen.level] * steps),
+            ~np.isin(examples.family, known),
         )
+        coefficients = errors.calibrated(self.error_coefficients, examples.take(new), shapes[:, new])
+        return replace(moved, error_coefficients=coefficients, corrections=(*self.corrections, *added))
+
+
+def _coverage(stored: Mapping[str, Any]) -> Any:
+    return (tuple(stored[name]) for name in ("carried_over", *(f"{clock}_range_mhz" for clock in CLOCKS)))
+
+
+def _timings(rows: Columns) -> Timings:
+    error_of_mean = first_known(rows.time_ci_ms / rows.time_ms, 0.0) / NINETY_FIVE_PERCENT
+    variance = error_of_mean**2 * np.maximum(rows.repeats - 1, 1)
+    return Timings(rows.core_mhz, rows.mem_mhz, rows.time_ms, rows.repeats, variance)
 
 
 def _stages(sweeps: Sequence[Profile], gpu: Gpu, settings: Settings) -> list[Examples]:
@@ -102,13 +159,3 @@ def _stages(sweeps: Sequence[Profile], gpu: Gpu, settings: Settings) -> list[Exa
     if len(stages) < 2 or settings.synthetic == "pretrain":
         return stages
     return [joined([stages[0].weighted(min(1, len(kinds[1]) / len(kinds[0]))), stages[1]])]
-
-
-def _adjusted(belief: Belief, examples: Examples) -> Belief:
-    level = examples.seen.level
-    # A bare time leans on what this card's kernels are usually like, which no other level needs.
-    offsets = [Offset(level >= 0, BY_CARD), Offset(level == Level.time, 2 * BY_CARD)]
-    for_card, for_bare_times = fit_offsets(examples, belief.parameters[level], offsets)
-    parameters = belief.parameters + for_card
-    parameters[Level.time] += for_bare_times
-    return belief._replace(parameters=parameters)

@@ -1,6 +1,6 @@
-"""What the physics leaves open on one card, learnt by GBDT or SVR from the card's own kernels."""
+"""What the physics leaves open, learnt by GBDT or SVR, and believed as far as it helps held-out families."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,82 +9,94 @@ import numpy as np
 
 from dvfsmodel.curves.time_fit import SHAPE_SPREAD
 from dvfsmodel.curves.time_formula import SHAPE, within_limits
+from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict
 from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.model.response.fitting import normal_equations
+from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Floats
 
-LEARNT = {name: SHAPE.index(name) for name in ("core", "dram", "waiting", "sharpness")}
-MIN_KERNELS = 8
-MAX_EXAMPLES = 1000  # SVR's time to fit grows with their square, and its time to predict with their number
+LEARNT = ("core", "dram", "waiting", "fixed", "sharpness", "host")
+MAX_SVR_EXAMPLES = 1000  # its time to fit grows with their square, and its time to predict with their number
 # One setting for all data.
 GBDT = {
     "trees": 40,
-    "max_depth": 5,
+    "max_depth": 4,
     "learning_rate": 0.08,
     "subsample": 0.7,
-    "colsample_bynode": 0.1,
-    "min_child_weight": 0.2,
+    "colsample_bynode": 0.2,
+    "min_child_weight": 1,
     "reg_lambda": 3,
+    "base_score": 0,
 }
-SVR = {"C": 1.0, "epsilon": 0.02, "gamma": 0.3}
-HALF_TRUST_FAMILIES = 40  # what is learnt from few kinds of kernel seldom holds for another kind
+SVR = {"C": 1.0, "epsilon": 0.02, "gamma": 0.1}
 SWEEP_WEIGHT = 10  # of a kernel's own sweep, against the physics, where its own shape is concerned
 
 
 @dataclass(frozen=True)
 class Correction:
-    level: int  # of the profiles that it was learnt from, and applies to
     learners: Mapping[str, Learner]  # of steps in the shape, in its spreads
+    features: int  # how many they read, from the first
+    trust: Sequence[float] = (1.0,) * len(Level)  # the share of each step that is taken, by level
 
     @classmethod
-    def fit(cls, examples: Examples, shapes: Floats, settings: Settings) -> "Correction | None":
-        """For the level that most of the data has. None where that has too few kernels."""
-        kernels = np.bincount(examples.seen.level, examples.weight.sum(axis=1))
-        if round(kernels.max()) < MIN_KERNELS:
-            return None
-        level = int(kernels.argmax())
-        rows = np.flatnonzero(examples.seen.level == level)
-        rows = np.random.default_rng(settings.seed).permutation(rows)[:MAX_EXAMPLES]
-        examples, shapes = examples.take(rows), shapes[rows]
+    def fit(cls, examples: Examples, shapes: Floats, settings: Settings) -> "Correction":
+        if settings.algo == "svr":
+            chosen = np.random.default_rng(settings.seed).permutation(shapes.shape[1])[:MAX_SVR_EXAMPLES]
+            examples, shapes = examples.take(chosen), shapes[:, chosen]
         features, (steps, shown) = _features(examples.seen, shapes), _own_steps(examples, shapes)
-        families = len(set(examples.family))
-        steps *= families / (families + HALF_TRUST_FAMILIES)
+        weights = shown * np.sqrt(examples.weight.sum(axis=0))
         fit = partial(fit_learner, settings.algo, features, seed=settings.seed, gbdt=GBDT, svr=SVR)
-        return cls(level, {name: fit(steps[:, at], weights=shown[:, at]) for name, at in LEARNT.items()})
+        places = {name: SHAPE.index(name) for name in LEARNT}
+        return cls(
+            {name: fit(steps[at], weights=weights[at]) for name, at in places.items()}, features.shape[1]
+        )
 
-    def applied(self, seen: Signals, shapes: Floats) -> Floats:
-        rows, corrected = seen.level == self.level, shapes.copy()
-        features = _features(seen, shapes)[rows]
-        for name, at in LEARNT.items():
-            corrected[rows, at] += SHAPE_SPREAD[at] * self.learners[name].predict(features)
-        return within_limits(corrected)
+    def steps(self, seen: Signals, shapes: Floats) -> Floats:
+        """What to add to the physics' shapes."""
+        steps, shares = np.zeros_like(shapes), np.take(self.trust, seen.level)
+        if (trusted := shares > 0).any():
+            features = _features(seen, shapes)[trusted, : self.features]
+            for name, learner in self.learners.items():
+                steps[SHAPE.index(name), trusted] = learner.predict(features)
+        return np.asarray(steps * shares * SHAPE_SPREAD[:, None])
 
     def to_dict(self) -> dict[str, Any]:
-        learners = {name: learner.to_dict() for name, learner in self.learners.items()}
-        return {"level": self.level, "learners": learners}
+        return vars(self) | {"learners": {name: each.to_dict() for name, each in self.learners.items()}}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Correction":
         learners = {name: learner_from_dict(learner) for name, learner in stored["learners"].items()}
-        return cls(stored["level"], learners)
+        return cls(learners, stored["features"], tuple(stored["trust"]))
+
+
+def trust_by_level(examples: Examples, shapes: Floats, steps: Floats) -> Floats:
+    """From out-of-fold shapes and steps. It is 0 for a level with no examples."""
+    before, shares = examples.misses(shapes), np.zeros(len(Level))
+    gained = before - examples.misses(within_limits(shapes + steps))
+    for level in np.unique(examples.seen.level):
+        own = examples.seen.level == level
+        shares[level] = trust(before.T[own], gained.T[own], examples.family[own], examples.weight.T[own])
+    return shares
 
 
 def _own_steps(examples: Examples, shapes: Floats) -> tuple[Floats, Floats]:
     """The Newton step from each shape toward its sweep, and how much the sweep shows of each number."""
-    alone = examples.weighted(SWEEP_WEIGHT / examples.weight.sum(axis=1, keepdims=True))
-    stiffness, pull = normal_equations(alone, shapes)
+    stiffness, pull = normal_equations(examples.weighted(SWEEP_WEIGHT / examples.weight.sum(axis=0)), shapes)
     covariance = np.linalg.inv(stiffness * SHAPE_SPREAD * SHAPE_SPREAD[:, None] + np.eye(len(SHAPE)))
     # A sweep that never reaches a limit says next to nothing about it.
     shown = 1.02 - covariance.diagonal(axis1=1, axis2=2)
-    return (covariance @ (pull * SHAPE_SPREAD)[..., None])[..., 0], shown
+    return (covariance @ (pull * SHAPE_SPREAD)[..., None])[..., 0].T, shown.T
 
 
 def _features(seen: Signals, shapes: Floats) -> Floats:
-    core, waiting = np.exp(shapes[:, LEARNT["core"]]), shapes[:, LEARNT["waiting"]].clip(-5, 5)
-    units = seen.issue, np.maximum(seen.arithmetic, seen.fp64), seen.shared, seen.l2_excess
-    return np.array(
-        [core, waiting, seen.dram, seen.fabric, seen.writes, seen.occupancy, seen.activity, *units]
-    ).T
+    """Stored learners read these by place, so a new one goes at the end."""
+    core, _, waiting, fixed, *_, host = shapes
+    return np.array([
+        np.exp(core), waiting.clip(-5, 5), seen.dram, seen.fabric, seen.writes, seen.occupancy, seen.activity,
+        seen.issue, np.maximum(seen.arithmetic, seen.fp64), seen.shared, seen.l2_excess,
+        seen.level, seen.load, seen.clock, seen.texture, seen.l2, seen.eligible, seen.tensor, seen.idleness,
+        seen.program, np.log(seen.time_us), fixed, np.exp(host),
+    ]).T  # fmt: skip

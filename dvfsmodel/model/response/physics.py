@@ -1,11 +1,13 @@
 """From a profile's signals to its curve's shape, by parameters that all cards share and each adjusts."""
 
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 
 from dvfsmodel.curves.time_formula import SHAPE, within_limits
+from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.profiles.columns import Floats
 
@@ -29,6 +31,7 @@ PARAMETERS = {
     "fabric": Parameter(0, 0.3, 0.3, 0.3),
     "fabric_if_partitioned": Parameter(0, 0.5, FIXED, FIXED),
     "units": Parameter(0.1, 0.3, 0.5, 0.05),
+    "core_by_occupancy": Parameter(0, 0.3, FIXED, 0.05),
     "issue_if_sharing": Parameter(0, 0.5, 0.3, 0.1),
     "fp64_if_few": Parameter(0.7, 0.3, FIXED, 0.02),
     # The log odds that a kernel's latency is spent waiting for DRAM.
@@ -38,21 +41,32 @@ PARAMETERS = {
     "waiting_by_occupancy": Parameter(0, 2, 1, 0.1),
     "waiting_by_l2_excess": Parameter(0, 2, FIXED, 0.1),
     "waiting_by_writes": Parameter(0, 2, FIXED, 0.3),
-    # Logarithms of the formula's other numbers.
+    "waiting_by_load": Parameter(0, FIXED, 1, 0.3),
+    # Logarithms of the shares that no clock changes: of any kernel, its launch, and a job's serial host work.
     "fixed": Parameter(-4, 1, FIXED, 0.5),
     "launch_us": Parameter(0, 1, 2, 1),
     "host": Parameter(-1, 1, FIXED, 0.3),
     "host_by_activity": Parameter(-3, 2, FIXED, 0.3),
+    "serial": Parameter(-2.5, 1, 1, 0.5),
+    "serial_by_load": Parameter(-1, 1, 1, 0.5),
+    # The logarithm of the limit that a job's host sets, which overlaps the GPU's work.
+    "host_limit": Parameter(-0.7, 0.5, 0.5, 0.3),
+    "host_limit_by_load": Parameter(-1, 0.5, 0.5, 0.5),
+    "host_limit_by_idleness": Parameter(1, 1, FIXED, 0.3),
+    # Logarithms of the formula's other numbers.
     "sharpness": Parameter(2.5, 0.5, 1.5, 0.2),
+    "sharpness_if_program": Parameter(0, 0.5, 0.5, 0.2),
+    "sharpness_by_fabric": Parameter(0, 1, 0.3, 0.3),
     "mem_exponent": Parameter(0, FIXED, FIXED, 0.15),  # a quirk of one card's memory, never carried over
 }
 GUESSES, FOR_ALL, BY_LEVEL, BY_CARD = np.array(list(PARAMETERS.values())).T
+BY_GENERATION = np.where(FOR_ALL + BY_LEVEL > 2 * FIXED, BY_CARD / 2, FIXED)
 _FLOOR = 0.002  # keeps the logarithm of an idle unit finite
 
 
 def shapes(parameters: Floats, seen: Signals) -> Floats:
-    """Parameters (..., profiles, len(PARAMETERS)) give shapes (..., profiles, 7)."""
-    by = SimpleNamespace(**dict(zip(PARAMETERS, np.moveaxis(parameters, -1, 0), strict=True)))
+    """Parameters (len(PARAMETERS), ..., profiles) give shapes (8, ..., profiles)."""
+    by = SimpleNamespace(**dict(zip(PARAMETERS, parameters, strict=True)))
     log_dram, writing = np.log(seen.dram + _FLOOR), seen.writes**2
     # Kernels that use shared memory at all also wait at barriers, and so cannot fill every issue slot.
     issue = seen.issue * np.exp(by.issue_if_sharing * seen.shared / (seen.shared + 0.05))
@@ -60,20 +74,44 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
     others = _FLOOR, seen.arithmetic, seen.special, seen.shared, seen.texture, seen.l2
     # An SM's units overlap, though not perfectly: they add up as cubes.
     units = np.exp(by.units) * np.cbrt(sum(share * share * share for share in (*others, issue, fp64)))
-    log_fabric = np.log(seen.fabric + _FLOOR) + by.fabric + by.fabric_if_partitioned * seen.partitioned_l2
-    host = seen.application * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
-    shape = {
-        "core": np.logaddexp(8 * np.log(units), 8 * log_fabric) / 8,
-        "dram": log_dram + by.dram + by.dram_by_occupancy * seen.occupancy + by.dram_by_writes * writing,
-        "waiting": by.waiting
+    fabric = (seen.fabric + _FLOOR) * np.exp(by.fabric + by.fabric_if_partitioned * seen.partitioned_l2)
+    of_units, of_fabric = ((units * units) ** 2) ** 2, ((fabric * fabric) ** 2) ** 2
+    unsampled = seen.program * (seen.level > Level.activity)
+    waiting = (
+        by.waiting
         + by.waiting_by_dram * log_dram
         + by.waiting_by_units * units
         + by.waiting_by_occupancy * seen.occupancy
         + by.waiting_by_l2_excess * seen.l2_excess
-        + by.waiting_by_writes * writing,
-        "fixed": np.log(np.exp(by.fixed) + host + np.minimum(np.exp(by.launch_us) / seen.time_us, 1)),
-        "sharpness": by.sharpness,
+        + by.waiting_by_writes * writing
+        + by.waiting_by_load * seen.load
+    )
+    fixed = (
+        np.exp(by.fixed)
+        + np.minimum(np.exp(by.launch_us) / seen.time_us, 1)
+        + seen.application * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
+        + unsampled * np.exp(by.serial + by.serial_by_load * seen.load)
+    )
+    host = by.host_limit + by.host_limit_by_load * seen.load + by.host_limit_by_idleness * seen.idleness
+    shape = {
+        "core": np.log(of_units + of_fabric) / 8 + by.core_by_occupancy * seen.occupancy,
+        "dram": log_dram + by.dram + by.dram_by_occupancy * seen.occupancy + by.dram_by_writes * writing,
+        "waiting": waiting,
+        "fixed": np.log(fixed),
+        "sharpness": by.sharpness
+        + by.sharpness_if_program * seen.program
+        + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5),
         "core_exponent": np.zeros_like(host),  # only timings can show that it is not 1
         "mem_exponent": by.mem_exponent,
+        "host": host + np.log(unsampled + 1e-9),
     }
-    return within_limits(np.stack([shape[name] for name in SHAPE], axis=-1))
+    return within_limits(np.array([shape[name] for name in SHAPE]))
+
+
+def named(parameters: Floats) -> dict[str, list[float]]:
+    """From (parameters, levels), as they are stored."""
+    return dict(zip(PARAMETERS, parameters.tolist(), strict=True))
+
+
+def from_named(stored: Mapping[str, list[float]]) -> Floats:
+    return np.array([stored[name] for name in PARAMETERS])

@@ -1,6 +1,5 @@
 """What a profile says about its kernel's limits, in terms that mean the same on every card."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +7,16 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import L2_BYTES_PER_SM_CYCLE, Gpu
 from dvfsmodel.model.response.levels import Level, levels
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.profile import WARP_THREADS, Profile
+from dvfsmodel.profiles.utilisation import utilisation
 
-# Nsight Compute's L2 utilisation includes the DRAM side, and on an H100 reads this many times ours.
-L2_OVERSTATED = 2.4
-FABRIC_BYTES_PER_SM_CYCLE = 16  # where fitting starts from: DRAM traffic crosses to the SMs at the core clock
+# Where fitting starts from. DRAM's traffic crosses L2 and a fabric to the SMs, both at about the core clock.
+FABRIC_BYTES_PER_SM_CYCLE, FABRIC_BYTES_PER_BUS_BIT_CYCLE = 16, 2
+# The most that a card's DRAM outruns that fabric at its default clocks, if its figures are known or guessed.
+MOST_OVER_FABRIC, GUESSED_OVER_FABRIC = 1.25, 0.75
 APPLICATION_MS = 1000  # DCGM activity over this long is of a whole program, host work included
+PROGRAM_MS = (1, 10)  # from the one time to the other, an unnamed launch gets likelier to be a whole job
 # What an unknown value counts as.
-TYPICAL_OCCUPANCY, TYPICAL_WRITES, TYPICAL_DRAM_BYTES_PER_SM_CYCLE = 0.8, 0.4, 5
+TYPICAL_OCCUPANCY, TYPICAL_WRITES, TYPICAL_DRAM_BYTES_PER_SM_CYCLE, TYPICAL_LOAD = 0.8, 0.4, 5, 0.75
 
 
 class Signals(NamedTuple):
@@ -26,105 +27,88 @@ class Signals(NamedTuple):
     fabric: Floats
     issue: Floats
     arithmetic: Floats
+    tensor: Floats
     fp64: Floats
     special: Floats
     shared: Floats
     texture: Floats
     l2: Floats
     occupancy: Floats  # less the typical one
+    eligible: Floats  # the logarithm of the warps that are ready for each issue slot; NaN where unknown
     writes: Floats  # their share of DRAM traffic
     l2_excess: Floats  # the logarithm of L2 traffic over DRAM traffic
-    application: Floats  # 1 or 0
+    load: Floats  # the logarithm of the power over what a typical kernel draws at that clock
+    idleness: Floats  # 0 to 1: how little of its time a job's own counts of bytes and operations explain
+    program: Floats  # 0 for a kernel, 1 for what may well be a whole job
+    application: Floats  # 1 for a whole job whose activity was sampled, else 0
     activity: Floats
     time_us: Floats
+    clock: Floats  # the core clock over the card's top one
     few_fp64_lanes: Floats  # 1 or 0: conversions then queue for the same lanes, uncounted
     partitioned_l2: Floats  # 1 from Ampere on, whose fabric is wider
 
 
 def signals(columns: Columns, gpu: Gpu) -> Signals:
-    level, sm = levels(columns), gpu.sm
-    sm_cycles = columns.time_ms * columns.core_mhz * (1e3 * gpu.sms)
-    lane_cycles = sm_cycles / WARP_THREADS
-    activity = first_known(columns.sm_activity, 1.0)
+    level, busy = levels(columns), utilisation(columns, gpu)
+    activity = first_known(busy.active, 1.0)
     peak_bytes = gpu.dram_bytes_per_cycle / gpu.sms * columns.mem_mhz / columns.core_mhz  # an SM and cycle
-    application = (level == Level.activity) & (columns.time_ms >= APPLICATION_MS)
+    is_kernel = level < Level.activity
+    if not is_kernel.all():
+        is_kernel |= [bool(each.grid or each.timeline or each.synthetic) for each in columns.profiles]
+    application = (level == Level.activity) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
+    longer = np.log(columns.time_ms / PROGRAM_MS[0]) / np.log(PROGRAM_MS[1] / PROGRAM_MS[0])
     # DCGM also samples the gaps between launches, which a kernel's time leaves out.
     sampled = np.where((level == Level.activity) & ~application, np.maximum(activity, 0.5), 1)
-    # The utilisation comes first: from source, the bytes are a cold launch's and the time a warm one's.
-    dram = first_known(columns.dram_utilisation / sampled, columns.dram_bytes / (sm_cycles * peak_bytes))
-    dram = np.minimum(first_known(dram, 1 / (1 + peak_bytes / TYPICAL_DRAM_BYTES_PER_SM_CYCLE)), 1)
-    # No card's fabric holds its DRAM back at default clocks, though one with a guessed bus may seem to.
-    default_peak_bytes = gpu.dram_bytes_per_cycle / gpu.sms * gpu.default_mem_mhz / gpu.default_core_mhz
-    fabric_bytes = max(FABRIC_BYTES_PER_SM_CYCLE, default_peak_bytes / 1.25)
-    l2_bytes = (columns.l2_read_bytes + columns.l2_write_bytes) / sm_cycles
-    # Twice the peak: a texture unit counts as busy while it waits for its misses.
-    texture_rate = sm.issue_slots if gpu.compute_capability < 7 else 2
-    issue = first_known(columns.warp_instructions / sm_cycles, columns.ipc * activity) / sm.issue_slots
+    typical_dram = 1 / (1 + peak_bytes / TYPICAL_DRAM_BYTES_PER_SM_CYCLE)
+    dram = np.minimum(first_known(busy.dram / sampled, typical_dram), 1)
     # A profiler's summaries of the SM and of L1 stand in for missing counts of their parts.
-    uncounted = np.isnan(columns.fp64_instructions) & np.isnan(columns.fp64_utilisation) & ~np.isnan(issue)
-    l1 = columns.l1_utilisation * activity
-    texture = first_known(
-        columns.texture_transactions / sm_cycles / texture_rate, l1 * (columns.shared_wavefronts == 0)
-    )
+    uncounted = np.isnan(busy.fp64) & ~np.isnan(busy.issue)
+    has_no_shared = columns.shared_wavefronts == 0
+    pipes = busiest(busy.fp32, busy.fp16, busy.tensor, columns.fp32_utilisation)
+    counted_l2 = np.where(np.isnan(columns.l2_read_bytes), np.nan, L2_BYTES_PER_SM_CYCLE * busy.l2)
     writes = columns.dram_write_bytes / (columns.dram_read_bytes + columns.dram_write_bytes + 1)
+    clock = columns.core_mhz / max(gpu.core_clocks_mhz)
     return Signals(
         level=level,
         dram=dram,
-        fabric=dram * peak_bytes / fabric_bytes,
-        issue=_busiest(first_known(issue, columns.sm_utilisation)),
-        arithmetic=_busiest(
-            columns.fp32_instructions / lane_cycles / sm.fp32_lanes,
-            columns.integer_instructions / lane_cycles / sm.integer_lanes,
-            columns.fp32_utilisation,
-            columns.fp16_utilisation,
-            columns.tensor_utilisation,
-            columns.sm_utilisation * uncounted,
-        ),
-        fp64=_busiest(columns.fp64_instructions / lane_cycles / sm.fp64_lanes, columns.fp64_utilisation),
-        special=_busiest(columns.special_instructions / lane_cycles / sm.special_lanes),
-        shared=_busiest(columns.shared_wavefronts / sm_cycles, l1 * (columns.shared_wavefronts != 0)),
-        texture=_busiest(texture),
-        l2=_busiest(first_known(l2_bytes / L2_BYTES_PER_SM_CYCLE, columns.l2_utilisation / L2_OVERSTATED)),
+        fabric=dram * peak_bytes / _fabric_bytes_per_sm_cycle(gpu),
+        issue=busiest(first_known(busy.issue, busy.busiest_in_sm)),
+        arithmetic=busiest(pipes, busy.integer, busy.busiest_in_sm * uncounted),
+        tensor=busiest(busy.tensor),
+        fp64=busiest(busy.fp64, columns.fp64_utilisation),
+        special=busiest(busy.special),
+        shared=busiest(busy.shared, busy.busiest_in_l1 * ~has_no_shared),
+        texture=busiest(first_known(busy.texture, busy.busiest_in_l1 * has_no_shared)),
+        l2=busiest(busy.l2),
         occupancy=first_known(columns.occupancy - TYPICAL_OCCUPANCY, 0.0),
+        eligible=np.log(columns.eligible_warps / gpu.sm.issue_slots + 0.05),
         writes=first_known(writes, TYPICAL_WRITES),
         # Traffic of under a third of a byte a cycle says nothing either way.
-        l2_excess=np.log(np.minimum(np.fmax((l2_bytes + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
+        l2_excess=np.log(np.minimum(np.fmax((counted_l2 + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
+        load=first_known(_load(columns, gpu, clock), 0.0),
+        idleness=np.where(pipes > 0, np.fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
+        program=np.where(level == Level.activity, application, np.clip(longer, 0, 1) * ~is_kernel),
         application=1.0 * application,
         activity=activity,
         time_us=1e3 * columns.time_ms,
-        few_fp64_lanes=np.full(len(level), float(sm.fp64_lanes <= 4)),
+        clock=clock,
+        few_fp64_lanes=np.full(len(level), float(gpu.sm.fp64_lanes <= 4)),
         partitioned_l2=np.full(len(level), float(gpu.compute_capability >= 8)),
     )
 
 
-def reduced(profiles: list[Profile], gpu: Gpu, level: Level) -> list[Profile]:
-    """Each profile's first row as a poorer tool would have reported it. They must know at least that much."""
-    columns = Columns(profiles)
-    if (levels(columns) == level).all():
-        return [replace(profile, other_clocks=()) for profile in profiles]
-    seen = signals(columns, gpu)
-    shown = {name: getattr(columns, name) for name in ("time_ms", "core_mhz", "mem_mhz")}
-    if level < Level.time:
-        shown |= {"dram_utilisation": seen.dram, "occupancy": columns.occupancy, "sm_activity": seen.activity}
-    if level == Level.utilisations:
-        shown["sm_utilisation"] = _busiest(seen.issue, seen.arithmetic, seen.fp64, seen.special)
-        shown |= {
-            "l1_utilisation": _busiest(seen.shared, seen.texture),
-            "l2_utilisation": L2_OVERSTATED * seen.l2,
-        }
-    if level == Level.activity:
-        fp32_lane_cycles = columns.time_ms * columns.core_mhz * 1e3 * gpu.sms * gpu.sm.fp32_lanes
-        fp32 = _busiest(columns.fp32_instructions * WARP_THREADS / fp32_lane_cycles, columns.fp32_utilisation)
-        shown |= {"fp32_utilisation": fp32, "fp64_utilisation": seen.fp64}
-    rows: Any = np.column_stack(list(shown.values())).tolist()
-    return [
-        Profile(
-            kernel=profile.kernel,
-            **{name: value for name, value in zip(shown, row, strict=True) if value == value},
-        )
-        for profile, row in zip(profiles, rows, strict=True)
-    ]
-
-
-def _busiest(*shares: Floats) -> Floats:
+def busiest(*shares: Floats) -> Floats:
     return np.asarray(np.minimum(np.fmax.reduce(shares, initial=0), 1))
+
+
+def _fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
+    peak_bytes = gpu.dram_bytes_per_cycle / gpu.sms * gpu.default_mem_mhz / gpu.default_core_mhz
+    narrowest = min(FABRIC_BYTES_PER_SM_CYCLE, FABRIC_BYTES_PER_BUS_BIT_CYCLE * gpu.bus_bits / gpu.sms)
+    return max(narrowest, peak_bytes / (GUESSED_OVER_FABRIC if gpu.is_guess else MOST_OVER_FABRIC))
+
+
+def _load(columns: Columns, gpu: Gpu, clock: Floats) -> Floats:
+    """A rough curve serves every card here: the power model's own needs the time's response first."""
+    clock = np.minimum(clock, 1)
+    typical_w = TYPICAL_LOAD * (gpu.power_limit_w or np.nan) * (0.25 + 0.35 * clock + 0.4 * clock**5)
+    return np.log(np.clip(np.where(columns.power_w > 0, columns.power_w, np.nan) / typical_w, 0.25, 2))

@@ -1,9 +1,37 @@
-"""This part of a model that was stored in format version 1."""
+"""The clock response of a model that was stored in format version 1."""
 
 from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.model.response.errors import COEFFICIENTS
+from dvfsmodel.model.response.physics import PARAMETERS
+
+OLD_LEVELS = (0, 1, 2, 2, 3, 3)  # for each of today's: it knew no `traffic`, and made no use of power
+OLD_ERRORS = (*list(COEFFICIENTS)[:5], "knee", "knee_by_dram", "roughness")
+OLD_FEATURES = 11
+NEGLIGIBLE_TERMS = {"serial": -20.0, "host_limit": -20.0}  # every other new parameter does nothing at 0
 
 
 def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
-    return stored
+    def by_level(names: Any, old: dict[str, Any]) -> dict[str, list[float]]:
+        return {
+            name: [
+                old[name][level] if name in old else NEGLIGIBLE_TERMS.get(name, 0.0) for level in OLD_LEVELS
+            ]
+            for name in names
+        }
+
+    corrections = [
+        {
+            "learners": each["learners"],
+            "features": OLD_FEATURES,
+            "trust": [float(level == each["level"]) for level in OLD_LEVELS],
+        }
+        for each in filter(None, [stored["correction"]])
+    ]
+    errors = dict(zip(OLD_ERRORS, zip(*stored["doubt"], strict=True), strict=True))
+    return stored | {
+        "parameters": by_level(PARAMETERS, stored["parameters"]),
+        "errors": by_level(COEFFICIENTS, errors),
+        "corrections": corrections,
+    }

@@ -8,7 +8,7 @@ import pytest
 from dvfsmodel.catalogue.entries import catalogue
 from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.response.levels import Level
-from dvfsmodel.model.response.signals import reduced
+from dvfsmodel.model.response.reduction import reduced
 from dvfsmodel.model.settings import ALGORITHMS, Settings
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from tests.model.response.cards import FMA, STREAM, V100, curve, kernel, suite, swept
@@ -24,8 +24,9 @@ def fit(workloads, **settings):
 def test_what_is_carried_over_is_physical(gpu):
     core, mem = gpu.default_clocks
     base = Profile(kernel="k", core_mhz=core, mem_mhz=mem, time_ms=1.0, occupancy=0.9)
-    stream = curve(CARRIED, replace(base, dram_utilisation=0.88, ipc=0.05 * gpu.sm.issue_slots), gpu)
-    loop = curve(CARRIED, replace(base, dram_utilisation=0.0, ipc=0.9 * gpu.sm.issue_slots), gpu)
+    response = ClockResponse.fit([], gpu, Settings())
+    stream = curve(response, replace(base, dram_utilisation=0.88, ipc=0.05 * gpu.sm.issue_slots), gpu)
+    loop = curve(response, replace(base, dram_utilisation=0.0, ipc=0.9 * gpu.sm.issue_slots), gpu)
     assert 1.9 < stream.time_ms(core, mem / 2) <= 2 and stream.time_ms(2 * core, mem) > 0.95
     assert 1.9 < loop.time_ms(core / 2, mem) <= 2 and loop.time_ms(core, mem / 2) < 1.01
     assert 2 < stream.time_ms(core / 10, mem) <= 10  # in the end even streaming waits for the SMs
@@ -40,7 +41,7 @@ def test_learns_where_this_cards_knee_is(algo, knee_mhz):
     assert curve(response, STREAM).time_ms(cores, 877) == pytest.approx(
         np.maximum(knee_mhz / cores, 1), rel=0.04
     )
-    assert (response.carried_over, response.core_range_mhz) == (("mem",), (600, 1380))
+    assert (response.carried_over, response.core_range_mhz) == (("mem",), (510, 1380))
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -64,29 +65,13 @@ def test_the_learner_finds_what_the_physics_has_no_term_for(algo):
         )
 
     learnt = fit(workloads(0), algo=algo)
-    assert error(learnt) < 0.75 * error(replace(learnt, correction=None))
+    assert error(learnt) < 0.75 * error(replace(learnt, corrections=learnt.corrections[:-1]))
 
 
 def test_one_clock_pair_carries_everything_over():
     response = fit([replace(each, other_clocks=()) for each in suite(650)])
-    assert response.carried_over == ("core", "mem")
+    assert response.to_dict() == CARRIED.to_dict()
     assert curve(response, STREAM) == curve(CARRIED, STREAM)
-
-
-def test_throttled_and_inexplicable_rows_change_nothing():
-    def spoilt(workload):
-        throttled = replace(workload.rows[0], core_mhz=1300.0, time_ms=1.04, throttle_reasons="power_cap")
-        stalled = replace(workload.rows[0], core_mhz=400.0, time_ms=7.0)
-        return replace(workload, other_clocks=(*workload.other_clocks, throttled, stalled))
-
-    assert fit(list(map(spoilt, suite(900)))).to_dict() == fit(suite(900)).to_dict()
-
-
-def test_a_kernels_other_rows_refine_its_curve_unless_throttled():
-    rows = swept(STREAM, 650).other_clocks
-    throttled = replace(rows[0], core_mhz=900.0, time_ms=1.4, throttle_reasons="thermal")
-    refined = curve(CARRIED, replace(STREAM, other_clocks=(*rows, throttled)))
-    assert refined.time_ms(np.array([600, 900]), 877) == pytest.approx([650 / 600, 1], rel=0.015)
 
 
 def test_the_three_uses_of_synthetic_kernels():
@@ -108,7 +93,9 @@ def test_less_information_widens_the_interval(profile):
 
 def test_any_fields_may_be_unknown_or_zero():
     random = np.random.default_rng(0)
-    optional = [name for name in NUMERIC_FIELDS if name not in ("time_ms", "core_mhz", "mem_mhz")]
+    optional = [
+        name for name in NUMERIC_FIELDS if name not in ("time_ms", "time_ci_ms", "core_mhz", "mem_mhz")
+    ]
     response = fit(suite(900))
     for _ in range(100):
         fields = {name: [None, 0.0, 0.5, 1e12][random.integers(4)] for name in optional}

@@ -1,0 +1,110 @@
+"""How far each curve may be off, calibrated so that its 90% interval holds nine timings in ten."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dvfsmodel.curves.time_error import REPEAT_ERROR, PriorError, prior_error
+from dvfsmodel.curves.time_fit import fit_timings
+from dvfsmodel.curves.time_formula import Terms, unscaled_formula
+from dvfsmodel.curves.time_timings import Timings
+from dvfsmodel.model.calibration import error_coefficients, error_scale
+from dvfsmodel.model.response.examples import Examples
+from dvfsmodel.model.response.signals import Signals
+from dvfsmodel.profiles.columns import Floats
+
+# The logarithms of the slopes' error and of the knee's are linear in a few terms. These are round guesses.
+COEFFICIENTS = {
+    "slope": -2.0,
+    "slope_by_mix": 0.5,
+    "slope_by_nearness": 1.0,
+    "slope_by_saturation": -1.0,
+    "slope_by_l2_excess": 0.5,
+    "slope_by_load": 0.0,
+    "slope_by_flatness": 0.0,
+    "slope_by_fixed": 0.0,
+    "knee": -1.0,
+    "knee_by_dram": -1.0,
+    "roughness": 0.0,
+}
+GUESSES = np.array(list(COEFFICIENTS.values()))
+_INTERCEPTS = np.isin(list(COEFFICIENTS), ("slope", "knee"))
+_A_STEP_DOWN = np.array([[0.0], [0.15]])  # in log core clock
+
+
+def prior_errors(coefficients: Floats, seen: Signals, shapes: Floats) -> PriorError:
+    """Coefficients are one set, or (coefficients, profiles)."""
+    return _errors(coefficients, _terms(seen, shapes))
+
+
+def fitted_coefficients(examples: Examples, shapes: Floats) -> Floats:
+    """For examples of one level, with out-of-fold shapes."""
+    terms, misses = _terms(examples.seen, shapes), examples.misses(shapes)
+    return error_coefficients(
+        lambda each: _at_targets(_errors(each, terms), examples, shapes), GUESSES, misses, examples.weight
+    )
+
+
+def calibrated(coefficients: Floats, examples: Examples, shapes: Floats) -> Floats:
+    """Coefficients of (coefficients, levels), each level's scaled to the misses of out-of-fold shapes."""
+    scaled = coefficients.copy()
+    for level in np.unique(examples.seen.level):
+        own, own_shapes = examples.take(examples.seen.level == level), shapes[:, examples.seen.level == level]
+        errors = _at_targets(prior_errors(scaled[:, level], own.seen, own_shapes), own, own_shapes)
+        scale = error_scale(own.misses(own_shapes).T, errors.T, own.family, own.weight.T)
+        scaled[:, level] += np.log(scale) * _INTERCEPTS
+        scaled[-1, level] += np.log(_refined_scale(scaled[:, level], own, own_shapes))
+    return scaled
+
+
+def named(coefficients: Floats) -> dict[str, list[float]]:
+    return dict(zip(COEFFICIENTS, coefficients.tolist(), strict=True))
+
+
+def from_named(stored: Mapping[str, list[float]]) -> Floats:
+    return np.array([stored[name] for name in COEFFICIENTS])
+
+
+def _terms(seen: Signals, shapes: Floats) -> Floats:
+    """What each coefficient but the roughness multiplies."""
+    formula, one = unscaled_formula(shapes), np.ones(len(seen.dram))
+    # Least is known where DRAM is near to being the limit, and most where it clearly is.
+    lead = formula.dram / np.maximum(formula.core, 1)
+    at_base, below = Terms(shapes, _A_STEP_DOWN, 0 * _A_STEP_DOWN).log_time
+    return np.array([
+        one,
+        2 * np.sqrt(formula.waiting * (1 - formula.waiting)),  # 0 where the latency is plainly of one clock
+        np.minimum(lead, 1),
+        1 - 1 / (1 + lead**15),
+        seen.l2_excess,
+        seen.load,
+        (1 - (below - at_base) / _A_STEP_DOWN[1]) ** 2,
+        formula.fixed / np.exp(at_base),
+        one,
+        seen.dram,
+    ])  # fmt: skip
+
+
+def _errors(coefficients: Floats, terms: Floats) -> PriorError:
+    coefficients = coefficients.reshape(len(COEFFICIENTS), -1)
+    logs = coefficients[:-1] * terms
+    slope = np.exp(logs[:-2].sum(axis=0))
+    return PriorError(np.exp(logs[-2:].sum(axis=0)), slope, slope, np.exp(coefficients[-1]) * terms[0])
+
+
+def _at_targets(error: PriorError, examples: Examples, shapes: Floats) -> Floats:
+    clocks = np.exp(-examples.core), np.exp(-examples.mem)
+    return np.asarray(prior_error(unscaled_formula(shapes), REPEAT_ERROR, error).at(*clocks))
+
+
+def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats) -> float:
+    """How much wider the intervals must be, for curves refined by timings at the two far corners."""
+    clocks, balance = np.exp(-np.array([examples.core, examples.mem])), examples.core - examples.mem
+    corners = np.array([0 * balance.argmin(axis=0), balance.argmin(axis=0), balance.argmax(axis=0)])
+    timed = corners, np.arange(len(examples.family))
+    timings = Timings(*np.broadcast_arrays(*Timings(*clocks[:, *timed], np.exp(examples.log_time[timed]))))
+    error = prior_errors(coefficients, examples.seen, shapes)
+    formula, left = fit_timings(shapes, error, clocks[:, 0], timings)
+    misses, weight = examples.log_time - np.log(formula.time_ms(*clocks)), examples.weight.copy()
+    weight[timed] = 0
+    return error_scale(misses.T, left.at(*clocks).T, examples.family, weight.T)

@@ -1,0 +1,161 @@
+"""The clock response of all cards together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dvfsmodel.curves.time_formula import within_limits
+from dvfsmodel.datasets.families import family
+from dvfsmodel.model.prior import Prior
+from dvfsmodel.model.response import errors, physics
+from dvfsmodel.model.response.clock_response import MIN_LEARNER_FAMILIES, ClockResponse
+from dvfsmodel.model.response.correction import Correction, trust_by_level
+from dvfsmodel.model.response.examples import Examples, examples_of, joined
+from dvfsmodel.model.response.fitting import CARD_OFFSETS, Offset, card_adjustment, card_offsets, fit_offsets
+from dvfsmodel.model.response.levels import Level
+from dvfsmodel.model.response.sweeps import coverage_of, sweeps_of
+from dvfsmodel.model.rows import sound_profiles, with_known_clocks
+from dvfsmodel.model.settings import Settings
+from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.training.priors.building import Trial
+from dvfsmodel.training.priors.sources import Source, public
+
+MOST_KERNELS = (
+    30  # a larger set, of variations on a few microbenchmarks, weighs no more than one of this size
+)
+ERRATIC_BELOW_MHZ = 495  # in the V100 SXM2's sweep
+
+
+@cache
+def sources() -> list[Source]:
+    """The sets that say at which clock each row ran. The RTX 3080 Ti, 5090 and the H200 are kept as checks."""
+    sets = [
+        *(
+            public("wang-chu", f"{name}-*")
+            for name in ("gtx980-high", "gtx980-low", "titanx-dvfs", "p100-dvfs")
+        ),
+        public("wang-chu", "v100-dvfs-*"),
+        public("dso"),
+        public("a100-dcgm"),
+        *(public("tidy", f"{name}*") for name in ("a100-pcie-", "rtx-pro-6000-", "rtx2070-")),
+        _with_rows(public("tidy", "rtx4000-ada-*"), lambda row: replace(row, core_is_cap=False)),  # observed
+        _with_rows(public("tidy", "v100-sxm2-*"), lambda row: row.core_mhz >= ERRATIC_BELOW_MHZ and row),
+    ]
+    sound = (sound_profiles(each.workloads, each.gpu, drop_unsound=True)[0] for each in sets)
+    return [
+        each._replace(workloads=sweeps_of(with_known_clocks(kept, each.gpu)))
+        for each, kept in zip(sets, sound, strict=True)
+    ]
+
+
+def fit(sources: Sequence[Source], settings: Settings) -> Prior:
+    guesses = np.tile(physics.GUESSES[:, None], len(Level))
+    shared: dict[str, Any] = {
+        "parameters": physics.named(guesses),
+        "errors": errors.named(np.tile(errors.GUESSES[:, None], len(Level))),
+        "correction": None,
+        "trust": [1.0] * len(Level),
+    }
+    if not sources:
+        return Prior(shared)
+    parts = list(map(_examples, sources))
+    examples, gpus = joined(parts), {source.gpu.name: source.gpu for source in sources}
+    card = np.repeat([source.gpu.name for source in sources], [len(part.family) for part in parts])
+    generation, level = np.array([gpus[name].generation for name in card]), examples.seen.level
+    generations = sorted(set(generation.tolist()))
+    offsets = [
+        Offset(level >= 0, physics.FOR_ALL),
+        *(Offset(level == poorer, physics.BY_LEVEL) for poorer in list(Level)[1:]),
+        *(Offset(generation == name, physics.BY_GENERATION) for name in generations),
+        *(offset for name in gpus for offset in card_offsets(card == name, level)),
+    ]
+    fitted = fit_offsets(examples, guesses[:, level], offsets)
+    by_level, by_generation, by_card = np.split(fitted, [len(Level), len(Level) + len(generations)])
+    shared["parameters"] = physics.named(guesses + by_level[0, :, None] + by_level.T * (np.array(Level) > 0))
+    cards = {}
+    for name, own in zip(gpus, by_card.reshape(len(gpus), len(CARD_OFFSETS), -1), strict=True):
+        sweeps = [sweep for source in sources if source.gpu.name == name for sweep in source.workloads]
+        cards[name] = coverage_of(sweeps, gpus[name]) | {
+            "parameters": physics.named(card_adjustment(own)),
+            "families": sorted({family(sweep.kernel) for sweep in sweeps}),
+        }
+    if len(set(examples.family)) >= MIN_LEARNER_FAMILIES:
+        members = np.array([offset.members for offset in offsets])
+        shapes = physics.shapes(guesses[:, level] + fitted.T @ members, examples.seen)
+        shared["correction"] = Correction.fit(examples, shapes, settings).to_dict()
+    layers = ({"parameters": physics.named(np.tile(each[:, None], len(Level)))} for each in by_generation)
+    return Prior(shared, dict(zip(generations, layers, strict=True)), cards)
+
+
+def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
+    """A card with data is judged by its own misses, and any other by those of the shared numbers alone."""
+    held_out = [(trial.prior, source, _examples(source)) for trial in trials for source in trial.held_out]
+    examples = joined([each for _, _, each in held_out])
+    card = np.concatenate([[source.gpu.name] * len(each.family) for _, source, each in held_out])
+    level = examples.seen.level
+
+    def out_of_fold(*, as_unknown_card: bool) -> Any:
+        """The physics' shapes, and the learner's steps."""
+        found = []
+        for inner, source, each in held_out:
+            response = ClockResponse.of(Prior(inner.shared) if as_unknown_card else inner, source.gpu)
+            shapes = replace(response, corrections=()).shapes(each.seen)
+            found.append((shapes, response.shapes(each.seen) - shapes))
+        return map(np.hstack, zip(*found, strict=True))
+
+    shapes, steps = out_of_fold(as_unknown_card=False)
+    trust = trust_by_level(examples, shapes, steps)
+    coefficients, corrected = (
+        errors.from_named(prior.shared["errors"]),
+        within_limits(shapes + trust[level] * steps),
+    )
+    for each in np.unique(level):
+        coefficients[:, each] = errors.fitted_coefficients(
+            examples.take(level == each), corrected[:, level == each]
+        )
+    coefficients = errors.calibrated(coefficients, examples, corrected)
+    cards = {}
+    for name, layer in prior.cards.items():
+        own, own_shapes, own_steps = (
+            examples.take(card == name),
+            shapes[:, card == name],
+            steps[:, card == name],
+        )
+        own_trust = _card_trust(trust, own, own_shapes, own_steps)
+        scaled = errors.calibrated(
+            coefficients, own, within_limits(own_shapes + own_trust[own.seen.level] * own_steps)
+        )
+        cards[name] = {**layer, "trust": own_trust.tolist(), "errors": errors.named(scaled)}
+    shapes, steps = out_of_fold(as_unknown_card=True)
+    widened = errors.calibrated(coefficients, examples, within_limits(shapes + trust[level] * steps))
+    shared = {**prior.shared, "trust": trust.tolist(), "errors": errors.named(widened)}
+    return Prior(shared, prior.generations, cards)
+
+
+def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any:
+    """As on all cards, but none at a level where so much of the learner leaves this card no better off."""
+    corrected = within_limits(shapes + pooled[examples.seen.level] * steps)
+    gains = (examples.weight * (abs(examples.misses(shapes)) - abs(examples.misses(corrected)))).sum(axis=0)
+    return pooled * (np.bincount(examples.seen.level, gains, len(Level)) >= 0)
+
+
+def _examples(source: Source) -> Examples:
+    kinds = (
+        [each for each in source.workloads if each.synthetic == synthetic] for synthetic in (False, True)
+    )
+    return joined(
+        [examples_of(kind, source.gpu).weighted(min(1, MOST_KERNELS / len(kind))) for kind in kinds if kind]
+    )
+
+
+def _with_rows(source: Source, change: Any) -> Source:
+    """With each row changed, or left out where the change gives nothing."""
+
+    def changed(workload: Profile) -> Profile:
+        first, *others = filter(None, map(change, workload.rows))
+        return replace(first, other_clocks=tuple(others))
+
+    return source._replace(workloads=list(map(changed, source.workloads)))
