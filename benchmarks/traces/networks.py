@@ -118,7 +118,9 @@ NETWORKS = {
     "vision_mobilenet_b256": partial(classify, vision.mobilenet, "fp16", "nchw", 256),
     "train_encoder_b32_s256": partial(train_text, ENCODER, "mixed", 32, 256, "adamw_fused"),
     "train_lstm_b256": partial(train_images, vision.lstm, "tf32", "nchw", 256, "adamw"),
-    "train_vit_b64": partial(train_images, partial(vision.vit, width=768, layers=12), "mixed", "nchw", 64, "adamw"),
+    "train_vit_b64": partial(
+        train_images, partial(vision.vit, width=768, layers=12), "mixed", "nchw", 64, "adamw"
+    ),
     "train_resnet_b32": partial(train_images, vision.resnet, "tf32", "nchw", 32, "sgd"),
     "vision_resnet_b8": partial(classify, vision.resnet, "tf32", "nchw", 8),
 } | {

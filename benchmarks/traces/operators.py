@@ -169,7 +169,9 @@ def _draws(choose, chance, large):
     layout, widths = partial(choose, ["nhwc", "nchw"]), WIDTHS[4:] if large else WIDTHS
     for _ in range(7):
         dtype = choose(["bf16"] * 9 + ["fp16"] * 4 + ["tf32", "tf32", "fp32", "fp32", "fp32", "fp8", "fp64"])
-        m = max(2 ** choose([0, 0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 12, 13, 13, 14]), 16 * (dtype == "fp8"))
+        m = max(
+            2 ** choose([0, 0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 12, 13, 13, 14]), 16 * (dtype == "fp8")
+        )
         form = choose(["linear", "linear", "bias", "bias", "dgrad", "wgrad"][: 6 if m > 128 else 4])
         n = choose([*widths, 32000, 50257][: None if dtype in ("bf16", "fp16") else -3])
         yield product, (dtype, form, m, n, choose(widths[:-1]))
@@ -179,7 +181,12 @@ def _draws(choose, chance, large):
     for _ in range(2):
         backend, keys = choose(["flash", "flash", "efficient", "cudnn"]), choose([197, 512, 1024, 2048, 4096])
         decoding, tokens = chance() < 0.25, choose([8192, 32768] if large else [2048, 8192, 16384])
-        sizes = -(-tokens * (4 if decoding else 1) // keys), choose([8, 16, 32]), 1 if decoding else keys, keys
+        sizes = (
+            -(-tokens * (4 if decoding else 1) // keys),
+            choose([8, 16, 32]),
+            1 if decoding else keys,
+            keys,
+        )
         passes = (False, False) if decoding else (chance() < 0.35, chance() < 0.6)
         yield attention, (half(), backend, *passes, *sizes, choose([64, 128]))
     for _ in range(3):
@@ -194,14 +201,20 @@ def _draws(choose, chance, large):
             width = choose([128, *WIDTHS[:-2]])
             rows = max(2 ** choose(range(22, 28) if large else [12, 15, 18, *range(20, 28)]) // width, 1)
             backward = functions is DIFFERENTIABLE and chance() < 0.4
-            yield rowwise, (mixed(), choose(list(functions)), backward, rows * (1 + (large and backward)), width)
+            yield (
+                rowwise,
+                (mixed(), choose(list(functions)), backward, rows * (1 + (large and backward)), width),
+            )
     for _ in range(1 if large else 2):
         function, size = choose(["batch_norm", *IMAGE]), choose([(64, 112), (256, 56), (512, 28), (1024, 14)])
         backward = function != "batch_norm_eval" and chance() < 0.4
         dtype, batch = choose(["fp16", "fp32"]), choose([64, 128] if large else [4, 32, 128])
         yield image, (dtype, function, layout(), backward, batch, *size)
     if chance() < 0.6:
-        yield optimiser, (choose(["fp32", "fp32", "bf16"]), choose([*OPTIMISERS, "clip"]), 4, 2 ** choose([22, 23]))
+        yield (
+            optimiser,
+            (choose(["fp32", "fp32", "bf16"]), choose([*OPTIMISERS, "clip"]), 4, 2 ** choose([22, 23])),
+        )
 
 
 def suite(powered_rounds=7, other_rounds=15):

@@ -179,7 +179,12 @@ def network_traces(name):
     trace(name, step, "shapes")
     if not TIMES_ONLY and not name.endswith("modeprefill"):
         trace(name, step, "plain", lead_in_s=0.4)
-    if not TIMES_ONLY and name in ("decode_llama_b1", "decode_gpt_b8", "train_resnet_b32", "vision_resnet_b8"):
+    if not TIMES_ONLY and name in (
+        "decode_llama_b1",
+        "decode_gpt_b8",
+        "train_resnet_b32",
+        "vision_resnet_b8",
+    ):
         trace(name, step, "cuda")
         trace(name, step, "stacks")
 
