@@ -7,7 +7,7 @@ import typer
 
 from dvfsmodel.cli.device_options import DeviceOption
 from dvfsmodel.cli.input_options import PlotOption
-from dvfsmodel.cli.output import Format, FormatOption, print_records
+from dvfsmodel.cli.output import ForceOption, Format, FormatOption, print_records
 
 
 def study(
@@ -25,10 +25,11 @@ def study(
     entry: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For bandwidth: save the card's catalogue entry.")
     ] = None,
+    force: ForceOption = False,
     device: DeviceOption = 0,
     form: FormatOption = Format.table,
 ) -> None:
-    """Measure a GPU's memory levels, five sum kernels, or the timers themselves. Changes no clock.
+    """Measure a GPU's memory levels, five sum kernels, or the timers themselves. Changes no setting.
 
     `bandwidth` adds the card to your catalogue if it is not there.
 
@@ -36,5 +37,7 @@ def study(
     """
     from dvfsmodel.studies.study import report_study
 
-    records, summary = report_study(name, source=source, device=device, output=output, plot=plot, entry=entry)
+    records, summary = report_study(
+        name, source=source, device=device, output=output, plot=plot, entry=entry, force=force
+    )
     print_records(records, form, summary)

@@ -25,7 +25,13 @@ def kernels_to_collect(
         return read_manifest(_suite_folder(gpu, quick))
     if quick:
         raise DvfsError("--quick chooses the small synthetic suite. Pass either it, or your own kernels.")
-    return [request for path in inputs for request in launch_requests(path, **launch)]
+    several = len(inputs) > 1
+    requests = [
+        request for path in inputs for request in launch_requests(path, among_others=several, **launch)
+    ]
+    if not requests:
+        raise DvfsError("None of these folders has a kernel of that name. Check --kernel.")
+    return requests
 
 
 def _suite_folder(gpu: Gpu, quick: bool) -> Path:

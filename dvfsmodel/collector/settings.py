@@ -1,6 +1,7 @@
-"""Which clocks to measure at. Pure: it sees only the card's list of supported pairs."""
+"""Which clocks and limits to measure at. Pure: it sees only what the card says that it supports."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -15,48 +16,38 @@ SWEEP_MEM_CLOCKS = 4
 LOWEST_USEFUL_SHARE = 0.3
 
 
-def settable_pairs(supported: Sequence[ClockPair], gpu: Gpu) -> list[ClockPair]:
-    if not supported:
-        raise DvfsError(
-            "This GPU lists no clocks that can be set. Collect without --sweep, --core and --mem."
-        )
-    return [pair for pair in supported if pair.mem_mhz not in gpu.deferred_mem_clocks_mhz]
+def sweep(gpu: Gpu) -> list[Setting]:
+    """An even grid of what CUDA reaches. The default pair comes first, because counters are taken there."""
+    mems = _spread(gpu.mem_clocks_mhz, SWEEP_MEM_CLOCKS, gpu.default_mem_mhz)
+    cores = _spread(gpu.core_clocks_mhz, SWEEP_CORE_CLOCKS, gpu.default_core_mhz)
+    return [Setting(core, mem if len(mems) > 1 else None) for mem in mems for core in cores]
 
 
-def sweep(pairs: Sequence[ClockPair], gpu: Gpu) -> list[Setting]:
-    """An even grid that includes the default pair, which comes first because counters are taken there."""
-    mems = _spread(_mems(pairs), SWEEP_MEM_CLOCKS, gpu.default_mem_mhz)
-    return [
-        Setting(core, mem if len(_mems(pairs)) > 1 else None)
-        for mem in mems
-        for core in _spread(_cores(pairs, mem), SWEEP_CORE_CLOCKS, gpu.default_core_mhz)
-    ]
-
-
-def chosen(pairs: Sequence[ClockPair], cores: Sequence[float], mems: Sequence[float]) -> list[Setting]:
-    """Every combination of the user's clocks, highest first. One that is left out stays as it is."""
+def chosen(
+    gpu: Gpu,
+    listed: Sequence[ClockPair],
+    cores: Sequence[float] = (),
+    mems: Sequence[float] = (),
+    limits_w: Sequence[float] = (),
+) -> list[Setting]:
+    """Every combination of the user's values, highest first. What is left out stays as it is."""
+    pairs = [pair for pair in listed if pair.mem_mhz not in gpu.deferred_mem_clocks_mhz]
+    settable_mems = tuple({pair.mem_mhz for pair in pairs})
     for mem in mems:
-        _check("--mem", mem, _mems(pairs), "")
-    for mem in mems or [max(_mems(pairs))]:
-        for core in cores:
-            _check("--core", core, _cores(pairs, mem), f" at a memory clock of {mem:g} MHz")
-    locked_mems: Sequence[float | None] = sorted(mems, reverse=True) if len(_mems(pairs)) > 1 else []
-    locked_cores: Sequence[float | None] = sorted(cores, reverse=True)
-    return [Setting(core, mem) for mem in locked_mems or [None] for core in locked_cores or [None]]
+        _check_clock("--mem", mem, settable_mems, "")
+    for core, mem in product(cores, mems or sorted(settable_mems)[-1:]):
+        at_mem = tuple(pair.core_mhz for pair in pairs if pair.mem_mhz == mem)
+        _check_clock("--core", core, at_mem, f" at a memory clock of {mem:g} MHz")
+    for limit_w in limits_w:
+        _check_limit(limit_w, gpu)
+    axes = limits_w, mems if len(settable_mems) > 1 else (), cores
+    values: list[Sequence[float | None]] = [sorted(axis, reverse=True) or [None] for axis in axes]
+    return [Setting(core, mem, limit_w) for limit_w, mem, core in product(*values)]
 
 
-def core_axis(requests: Sequence[Setting]) -> list[Setting]:
+def without_memory_axis(settings: Sequence[Setting]) -> list[Setting]:
     """What is left of a plan on a card that refuses to lock its memory clock."""
-    first_mem = requests[0].mem_mhz
-    return [Setting(request.core_mhz) for request in requests if request.mem_mhz == first_mem]
-
-
-def _mems(pairs: Sequence[ClockPair]) -> tuple[float, ...]:
-    return tuple({pair.mem_mhz for pair in pairs})
-
-
-def _cores(pairs: Sequence[ClockPair], mem_mhz: float) -> tuple[float, ...]:
-    return tuple(pair.core_mhz for pair in pairs if pair.mem_mhz == mem_mhz)
+    return list(dict.fromkeys(setting._replace(mem_mhz=None) for setting in settings))
 
 
 def _spread(clocks: Sequence[float], count: int, default_mhz: float) -> list[float]:
@@ -71,7 +62,17 @@ def _spread(clocks: Sequence[float], count: int, default_mhz: float) -> list[flo
     return list(dict.fromkeys([default, *even]))
 
 
-def _check(flag: str, mhz: float, supported: tuple[float, ...], where: str) -> None:
+def _check_clock(flag: str, mhz: float, supported: tuple[float, ...], where: str) -> None:
     if mhz not in supported:
         nearest = " or ".join(f"{clock:g}" for clock in nearest_clocks(mhz, supported))
         raise DvfsError(f"{flag} {mhz:g} cannot be set on this GPU{where}. The nearest that can: {nearest}.")
+
+
+def _check_limit(limit_w: float, gpu: Gpu) -> None:
+    if gpu.power_limit_range_w is None:
+        raise DvfsError("This GPU has no power limit that can be set. Collect without --power-limit.")
+    lowest_w, highest_w = gpu.power_limit_range_w
+    if not lowest_w <= limit_w <= highest_w:
+        raise DvfsError(
+            f"--power-limit {limit_w:g} cannot be set on this GPU. It takes {lowest_w:g} to {highest_w:g} W."
+        )

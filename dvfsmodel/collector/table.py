@@ -2,7 +2,9 @@
 
 import csv
 import io
+import logging
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,92 +12,124 @@ from typing import Literal
 
 from filelock import FileLock, Timeout
 
-from dvfsmodel.device.options import Setting
+from dvfsmodel.device.options import AS_FOUND, Setting
 from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.tables.csv_text import write_cells, write_csv
 from dvfsmodel.tables.records import to_record
 
+log = logging.getLogger(__name__)
+
 Cells = dict[str, str]
+# A boosting card drops a step or two as it warms up.
+SAME_FOUND_CLOCK = 0.02
 
 
 class GrowingTable:
-    """Beside a Profile's columns, a row has two hashes: `device_id` and `launch_id`."""
+    """Beside a Profile's columns, a row says on what and from where it was taken, which resuming needs."""
 
-    def __init__(self, path: Path, device_id: str) -> None:
+    def __init__(
+        self, path: Path, device_id: str, *, anew: bool = False, any_card_of: str | None = None
+    ) -> None:
         self.path, self._device_id = path, device_id
+        self.found = AS_FOUND  # the card's setting before this collection changed anything
         self._header = list(self._cells(Profile(kernel=""), ""))
-        self._rows = {(cells["launch_id"], _request(cells)): cells for cells in self._read()}
-        if any(cells["device_id"] != device_id for cells in self._rows.values()):
-            raise self._refusal("holds rows from another GPU")
+        self._rows: dict[str, list[Cells]] = defaultdict(list)  # by launch
+        self._in_order = [] if anew else self._read()
+        self._is_on_disk = False  # the file stays as it is until there is a row to write
+        for cells in self._in_order:
+            self._rows[cells["launch_id"]].append(cells)
+            if cells["device_id"] != device_id and cells["gpu"] != any_card_of:
+                raise self._refusal("holds rows from another GPU")
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._in_order)
 
     def resume(self, launch_ids: Collection[str]) -> None:
-        """Check that the rows belong to these launches, and drop a last row that was cut off."""
-        for (launch_id, _), cells in self._rows.items():
-            if launch_id not in launch_ids:
+        """Check that the rows belong to these launches."""
+        for cells in self._in_order:
+            if cells["launch_id"] not in launch_ids:
                 raise self._refusal(
                     f"holds rows of another suite: the source, launch or --cache of {cells['kernel']} differs"
                 )
-        self._rewrite()
+        if self._in_order:
+            log.info("Resuming %s, which has %d rows.", self.path, len(self))
 
-    def has(self, launch_id: str, request: Setting) -> bool:
-        return (launch_id, request) in self._rows
+    def has(self, launch_id: str, setting: Setting, *, power: bool = False) -> bool:
+        row = self._find(launch_id, setting)
+        return row is not None and (bool(row["power_w"]) or not power)
 
-    def counted(self) -> set[str]:
-        return {launch_id for (launch_id, _), cells in self._rows.items() if cells["warp_instructions"]}
+    def launches_with(self, column: str) -> set[str]:
+        return {cells["launch_id"] for cells in self._in_order if cells[column]}
 
-    def append(self, launch_id: str, row: Profile) -> None:
+    def add(self, launch_id: str, row: Profile) -> None:
+        """A row that is there at this setting takes the new measurement, and keeps its counts."""
         cells = self._cells(row, launch_id)
+        setting = Setting(row.requested_core_mhz, row.requested_mem_mhz, row.power_limit_w)
+        if earlier := self._find(launch_id, setting):
+            earlier |= {name: cell for name, cell in cells.items() if cell or name == "throttle_reasons"}
+            self._rewrite()
+            return
+        if not self._is_on_disk:
+            self._rewrite()
         length = self.path.stat().st_size
         try:
-            _write(self.path, "a", [[*cells.values()]])
+            _write(self.path, "a", [self._line(cells)])
         except OSError:
             os.truncate(self.path, length)
             raise
-        self._rows[launch_id, _request(cells)] = cells
+        self._rows[launch_id].append(cells)
+        self._in_order.append(cells)
 
-    def fill_in(self, request: Setting, counts: Mapping[str, Profile]) -> None:
-        """Add counts to the rows at these clocks. What a row already has stays."""
+    def fill_in(self, setting: Setting, counts: Mapping[str, Profile]) -> None:
+        """Add counts to the rows at this setting. What a row already has stays."""
         for launch_id, profile in counts.items():
-            row = self._rows[launch_id, request]
-            row |= {name: cell for name, cell in self._cells(profile, launch_id).items() if not row[name]}
+            if row := self._find(launch_id, setting):
+                row |= {name: cell for name, cell in self._cells(profile, launch_id).items() if not row[name]}
         self._rewrite()
+
+    def _find(self, launch_id: str, setting: Setting) -> Cells | None:
+        return next((cells for cells in self._rows[launch_id] if _is_at(cells, setting, self.found)), None)
+
+    def _line(self, cells: Cells) -> list[str]:
+        return [cells.get(name, "") for name in self._header]
 
     def _rewrite(self) -> None:
         """In one step, so that a crash or a full disk leaves the old table whole."""
         with draft_of(self.path) as draft:
-            _write(draft, "w", [self._header, *([*cells.values()] for cells in self._rows.values())])
+            _write(draft, "w", [self._header, *map(self._line, self._in_order)])
+        self._is_on_disk = True
 
     def _read(self) -> list[Cells]:
+        """All but a last row that was cut off. Columns that an earlier version lacked are empty."""
         data = self.path.read_bytes() if self.path.exists() else b""
         if not data:
             return []
-        foreign = self._refusal("is not a table that this version of `collect` wrote")
-        header, _, body = data.partition(b"\n")
-        if header != ",".join(self._header).encode():
-            raise foreign
-        whole_lines = body[: body.rfind(b"\n") + 1].decode(errors="replace")
         try:
-            return [dict(zip(self._header, row, strict=True)) for row in csv.reader(io.StringIO(whole_lines))]
+            header, *lines = csv.reader(io.StringIO(data[: data.rfind(b"\n") + 1].decode()))
+            if not {"device_id", "launch_id"} <= set(header):
+                raise ValueError(header)
+            self._header += [name for name in header if name not in self._header]
+            return [dict.fromkeys(self._header, "") | dict(zip(header, line, strict=True)) for line in lines]
         except (ValueError, csv.Error) as error:
-            raise foreign from error
+            raise self._refusal("is not a table that `collect` wrote") from error
 
     def _cells(self, profile: Profile, launch_id: str) -> Cells:
+        found = {"found_core_mhz": self.found.core_mhz, "found_mem_mhz": self.found.mem_mhz}
         text = io.StringIO()
-        write_csv([to_record(profile) | {"device_id": self._device_id, "launch_id": launch_id}], text)
+        write_csv([to_record(profile) | found | {"device_id": self._device_id, "launch_id": launch_id}], text)
         text.seek(0)
         return next(csv.DictReader(text))
 
     def _refusal(self, reason: str) -> DvfsError:
-        return DvfsError(f"{self.path} {reason}. Pass another path with -o, or move that file away.")
+        return DvfsError(f"{self.path} {reason}. Pass another path with -o, or --force to replace it.")
 
 
 @contextmanager
-def open_table(path: Path, device_id: str) -> Iterator[GrowingTable]:
+def open_table(
+    path: Path, device_id: str, *, anew: bool = False, any_card_of: str | None = None
+) -> Iterator[GrowingTable]:
     """For this process alone: collectors on two GPUs would otherwise overwrite each other's rows."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
@@ -105,14 +139,24 @@ def open_table(path: Path, device_id: str) -> Iterator[GrowingTable]:
         raise DvfsError(f"Another collector is writing {path}. Pass another path with -o.") from error
     with held:
         try:
-            yield GrowingTable(path, device_id)
+            yield GrowingTable(path, device_id, anew=anew, any_card_of=any_card_of)
         finally:
             Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def _request(cells: Cells) -> Setting:
-    clocks = cells["requested_core_mhz"], cells["requested_mem_mhz"]
-    return Setting(*(float(mhz) if mhz else None for mhz in clocks))
+def _is_at(cells: Cells, setting: Setting, found: Setting) -> bool:
+    """Whether the same was asked for, and whatever was left alone was found the same."""
+
+    def number(*names: str) -> float | None:
+        return next((float(cells[name]) for name in names if cells[name]), None)
+
+    for clock, asked_mhz, found_mhz in zip(("core_mhz", "mem_mhz"), setting, found, strict=False):
+        then_mhz = number(f"found_{clock}", clock)
+        if number(f"requested_{clock}") != asked_mhz:
+            return False
+        if not asked_mhz and found_mhz and then_mhz and abs(then_mhz / found_mhz - 1) > SAME_FOUND_CLOCK:
+            return False
+    return number("power_limit_w") == (setting.power_limit_w or found.power_limit_w)
 
 
 def _write(path: Path, mode: Literal["a", "w"], rows: Iterable[list[str]]) -> None:

@@ -39,14 +39,11 @@ def smi_commands(gpu: Gpu, clocks: ClockPair | None = None, power_limit_w: float
         others = ", ".join(each.uuid for each in local[1:])
         notes = [f"These lines are for device {local[0].index}. The others are {others}."] if others else []
     else:
-        card, persistent, limit_w = "0", None, gpu.power_limit_w
-        notes = [
-            f"-i 0 is nvidia-smi's first card, not CUDA's: put the {gpu.name}'s UUID (nvidia-smi -L) there."
-        ]
+        card, persistent, limit_w = "0", False, gpu.power_limit_w
+        notes = [f"For -i 0, put the UUID that `nvidia-smi -L` gives the {gpu.name}: CUDA counts otherwise."]
     # Without persistence mode, a GPU that nothing uses forgets its settings as soon as nvidia-smi exits.
-    steps = (
-        [] if persistent else [("--persistence-mode=1", "" if persistent is None else "--persistence-mode=0")]
-    )
+    mode_back = "--persistence-mode=0" if local else ""
+    steps = [] if persistent else [("--persistence-mode=1", mode_back)]
     if clocks:
         steps += _clock_steps(gpu, clocks)
     if power_limit_w:

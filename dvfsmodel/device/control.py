@@ -1,29 +1,37 @@
-"""The only file that can change a clock. Run as a program, it is the watchdog that puts clocks back."""
+"""The only file that can change a GPU's clocks or power limit."""
 
 import json
 import os
-import signal
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Self
 
 import pynvml
 
-from dvfsmodel.catalogue.gpu import FIRST_WITH_CORE_LOCK, FIRST_WITH_MEMORY_LOCK
+from dvfsmodel.catalogue.gpu import FIRST_WITH_CORE_LOCK
+from dvfsmodel.device.changes import (
+    APPLICATION_CLOCKS,
+    CORE_LOCK,
+    MEMORY_LOCK,
+    POWER_LIMIT,
+    Change,
+    Changes,
+    left_behind,
+    record,
+    record_path,
+)
 from dvfsmodel.device.children import child_environment, python_module
 from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.lock import exclusive
 from dvfsmodel.device.nvml import ABSENT, NvmlDevice
-from dvfsmodel.device.options import Setting
+from dvfsmodel.device.options import Setting, is_top_memory_clock
+from dvfsmodel.device.user import can_be_root, privileged
 from dvfsmodel.errors import DvfsError
 
 GUARD = "DVFSMODEL_NO_CLOCK_CHANGES"
-NEEDS_ROOT = "Setting GPU clocks needs root. Run this command as root, or without --sweep, --core and --mem."
-
-# For each of "core", "mem" and "application" that may have been changed, the pair to go back to, if any.
-Changes = dict[str, Any]
+_WITHOUT = "without --sweep, --core, --mem and --power-limit"
+NEEDS_ROOT = f"Setting a GPU's clocks or power limit needs root. Run this command with sudo, or {_WITHOUT}."
 
 
 class Unsupported(DvfsError):
@@ -35,35 +43,27 @@ class MemoryLockRefused(DvfsError):
 
 
 def ban(local: LocalGpu) -> str | None:
-    """Why no clock of this GPU may be changed, whoever asks."""
+    """Why no setting of this GPU may be changed, whoever asks."""
     if local.is_mig:
-        return "This is a MIG instance: its clocks are the whole card's, so they are left alone."
+        return "This is a MIG instance: its clocks and limit are the whole card's, so they are left alone."
     return _guard()
 
 
 def likely_obstacle(local: LocalGpu) -> str | None:
     """Inferred from the user and the card. Calling a setter to find out would itself be a change."""
-    return ban(local) or (None if os.geteuid() == 0 else NEEDS_ROOT)
+    return ban(local) or (None if can_be_root() else NEEDS_ROOT)
 
 
-def settable_clocks(local: LocalGpu) -> str:
-    capability = local.gpu.compute_capability
-    if capability < FIRST_WITH_CORE_LOCK:
-        return "Core and memory, as application clocks"
-    locks_memory = capability >= FIRST_WITH_MEMORY_LOCK and len(local.gpu.mem_clocks_mhz) > 1
-    return "Core and memory" if locks_memory else "Core only"
-
-
-class ClockControl:
-    """Sets clocks, and on leaving undoes what it set and nothing else.
+class Control:
+    """Applies settings, and on leaving undoes what it changed and nothing else.
 
     Before each change it tells a watchdog process, which undoes the changes if this one dies first. The
-    watchdog shares the GPU's lock, so that no other collector starts before the clocks are back.
+    watchdog shares the GPU's lock, so that no other collector starts before the settings are back.
     """
 
     def __init__(self, local: LocalGpu, lock_descriptor: int) -> None:
         self._local, self._lock_descriptor = local, lock_descriptor
-        self._card = NvmlDevice(local.uuid)
+        self._nvml, self._record = NvmlDevice(local.uuid), record_path(local.uuid)
         self._changes: Changes = {}
         self._watchdog: subprocess.Popen[str] | None = None
 
@@ -73,140 +73,140 @@ class ClockControl:
     def __exit__(self, *_: object) -> None:
         if self._watchdog:
             with suppress(BrokenPipeError), self._watchdog:
-                _undo(self._card, self._changes)
+                undo(self._nvml, self._changes)
                 self._announce({})
 
-    def set(self, request: Setting) -> None:
-        core, mem = (mhz and round(mhz) for mhz in request)
-        if not (core or mem):
-            return
-        if reason := ban(self._local):
+    def apply(self, setting: Setting) -> None:
+        """What the setting leaves out goes back to what it was."""
+        wanted = self.changes_for(setting)
+        if wanted and (reason := ban(self._local)):
             raise DvfsError(reason)
-        if self._local.gpu.compute_capability < FIRST_WITH_CORE_LOCK:
-            self._set_application_clocks(core, mem)
-            return
-        if core:
-            self._change("core", None, pynvml.nvmlDeviceSetGpuLockedClocks, core, core)
-        if mem:
-            try:
-                self._change("mem", None, pynvml.nvmlDeviceSetMemoryLockedClocks, mem, mem)
-            except Unsupported as error:
-                raise MemoryLockRefused("This GPU refuses to lock its memory clock.") from error
+        if dropped := {what: change for what, change in self._changes.items() if what not in wanted}:
+            undo(self._nvml, dropped)
+            self._announce({what: change for what, change in self._changes.items() if what in wanted})
+        for what, change in wanted.items():
+            if self._changes.get(what) != change:
+                self._change(what, change)
 
-    def _set_application_clocks(self, core: float | None, mem: float | None) -> None:
-        found = self._changes.get("application") or self._card.application_clocks()
-        if found is None:
-            raise Unsupported(
-                "This GPU and driver cannot set clocks. Collect without --sweep, --core and --mem."
-            )
-        setter = pynvml.nvmlDeviceSetApplicationsClocks
-        self._change("application", found, setter, mem or found.mem_mhz, core or found.core_mhz)
+    def put_back(self, left: Changes) -> None:
+        """Undo what a killed collector left."""
+        undo(self._nvml, left)
+        record(self._record, {})
 
-    def _change(self, what: str, found: object, setter: Callable[..., None], *mhz: float) -> None:
+    def changes_for(self, setting: Setting) -> Changes:
+        core, mem = (mhz and round(mhz) for mhz in (setting.core_mhz, setting.mem_mhz))
+        wanted: Changes = {}
+        if setting.power_limit_w:
+            earlier_w = self._earlier(POWER_LIMIT, self._nvml.configured_power_limit_w)
+            wanted[POWER_LIMIT] = Change(setting.power_limit_w, earlier_w)
+        if self._local.gpu.compute_capability >= FIRST_WITH_CORE_LOCK:
+            if core:
+                wanted[CORE_LOCK] = Change(core)
+            if mem and not is_top_memory_clock(mem, self._local.gpu.mem_clocks_mhz):
+                wanted[MEMORY_LOCK] = Change(mem)
+        elif core or mem:
+            pair = self._earlier(APPLICATION_CLOCKS, self._nvml.application_clocks)
+            wanted[APPLICATION_CLOCKS] = Change((core or pair.core_mhz, mem or pair.mem_mhz), pair)
+        return wanted
+
+    def _earlier(self, what: str, read: Callable[[], Any]) -> Any:
+        if earlier := self._changes[what].earlier if what in self._changes else read():
+            return earlier
+        raise Unsupported(f"This GPU and driver cannot set the {what}. Collect {_WITHOUT}.")
+
+    def _change(self, what: str, change: Change) -> None:
         before = self._changes
-        self._announce(before | {what: found})
+        self._announce(before | {what: change})
         try:
-            _call(setter, self._card, *mhz)
-        except DvfsError:
+            _set(self._nvml, what, change.to)
+        except DvfsError as error:
             self._announce(before)  # a reset would erase an administrator's lock
+            if what == MEMORY_LOCK and isinstance(error, Unsupported):
+                raise MemoryLockRefused("This GPU refuses to lock its memory clock.") from error
             raise
 
     def _announce(self, changes: Changes) -> None:
         self._watchdog = self._watchdog or self._start_watchdog()
+        record(self._record, changes)
         print(json.dumps(changes), file=self._watchdog.stdin, flush=True)
         self._changes = changes
 
     def _start_watchdog(self) -> "subprocess.Popen[str]":
-        watchdog = subprocess.Popen(
-            python_module("dvfsmodel.device.control", self._local.uuid),
-            env=child_environment(self._local.uuid),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            pass_fds=[self._lock_descriptor],
-            start_new_session=True,
-        )
+        with privileged():
+            watchdog = subprocess.Popen(
+                python_module("dvfsmodel.device.watchdog", self._local.uuid, self._record),
+                env=child_environment(self._local.uuid),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                pass_fds=[self._lock_descriptor],
+                start_new_session=True,
+            )
         if not (watchdog.stdout and watchdog.stdout.readline()):
-            raise DvfsError("The watchdog that puts the clocks back did not start, so none was changed.")
+            raise DvfsError("The watchdog that puts the settings back did not start, so none was changed.")
         return watchdog
 
 
 def reset(local: LocalGpu) -> list[str]:
-    """Back to the driver's defaults, whoever set the clocks. Returns the settings that the card has."""
+    """Clocks go back to the driver whoever set them, and a power limit if a killed collector left it."""
     if reason := ban(local):
         raise DvfsError(reason)
-    resetters = {
-        "core clock lock": pynvml.nvmlDeviceResetGpuLockedClocks,
-        "memory clock lock": pynvml.nvmlDeviceResetMemoryLockedClocks,
-        "application clocks": pynvml.nvmlDeviceResetApplicationsClocks,
-    }
-    done = []
+    nvml, done = NvmlDevice(local.uuid), []
     with exclusive(local):
-        for name, resetter in resetters.items():
+        values: dict[str, Any] = dict.fromkeys((CORE_LOCK, MEMORY_LOCK, APPLICATION_CLOCKS))
+        values |= {what: change.earlier for what, change in left_behind(local).items()}
+        for what, value in values.items():
             with suppress(Unsupported):
-                _call(resetter, NvmlDevice(local.uuid))
-                done.append(name)
+                _set(nvml, what, value)
+                done.append(what)
+        record(record_path(local.uuid), {})
     if not done:
         raise DvfsError("This GPU and driver cannot set clocks, so there is nothing to reset.")
     return done
 
 
-def _undo(card: NvmlDevice, changes: Changes) -> None:
-    """One failure does not keep the other clock from coming back."""
+def undo(nvml: NvmlDevice, changes: Changes) -> None:
+    """One failure does not keep the other settings from coming back."""
     failure = None
-    for what, found in changes.items():
+    for what, change in changes.items():
         try:
-            if what == "core":
-                _call(pynvml.nvmlDeviceResetGpuLockedClocks, card)
-            elif what == "mem":
-                _call(pynvml.nvmlDeviceResetMemoryLockedClocks, card)
-            elif tuple(found) == card.default_clocks():
-                _call(pynvml.nvmlDeviceResetApplicationsClocks, card)
-            else:
-                _call(pynvml.nvmlDeviceSetApplicationsClocks, card, *reversed(found))
+            _set(nvml, what, change.earlier)
         except DvfsError as error:
-            failure = error
+            failure = f"The {what} could not be put back: {error} Run `dvfsmodel clocks reset` as root."
     if failure:
-        raise DvfsError(f"The clocks could not be put back: {failure} Run `dvfsmodel clocks reset`.")
+        raise DvfsError(failure)
 
 
-def _call(setter: Callable[..., None], card: NvmlDevice, *mhz: float) -> None:
-    """Every setter is called from here, behind the guard."""
+def _set(nvml: NvmlDevice, what: str, value: Any) -> None:
+    """Every setter is called from here, behind the guard. A clock of None goes back to the driver."""
     if reason := _guard():
         raise DvfsError(reason)
+    if what == POWER_LIMIT:
+        name, arguments = "SetPowerManagementLimit", [round(1000 * value)]
+    elif what == APPLICATION_CLOCKS:
+        is_default = value is None or tuple(value) == nvml.default_clocks()
+        name, arguments = (
+            ("ResetApplicationsClocks", []) if is_default else ("SetApplicationsClocks", value[::-1])
+        )
+    else:
+        clocks = "GpuLockedClocks" if what == CORE_LOCK else "MemoryLockedClocks"
+        name, arguments = (f"Set{clocks}", [value, value]) if value else (f"Reset{clocks}", [])
     try:
-        setter(card.handle, *mhz)
+        with privileged():
+            getattr(pynvml, f"nvmlDevice{name}")(nvml.handle, *arguments)
     except pynvml.NVMLError as error:
         if error.value == pynvml.NVML_ERROR_NO_PERMISSION:
             raise DvfsError(NEEDS_ROOT) from error
         if error.value in ABSENT:
             raise Unsupported(
-                f"This GPU and driver cannot set clocks ({error}). Collect without --sweep, --core and --mem."
+                f"This GPU and driver cannot set the {what} ({error}). Collect {_WITHOUT}."
             ) from error
-        raise DvfsError(
-            f"NVML refused to change the clocks: {error}. Check `nvidia-smi -q -d CLOCK`."
-        ) from error
+        raise DvfsError(f"NVML refused to change the {what}: {error}. Check `nvidia-smi -q`.") from error
 
 
 def _guard() -> str | None:
     if os.environ.get(GUARD, "0") in ("", "0"):
         return None
-    return f"{GUARD} is set, so no clock is changed or reset. Unset it if this GPU is yours to change."
-
-
-def _watch(gpu_uuid: str) -> None:
-    # A batch system signals every process of a job at once, and this one must outlive the collector.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    card = NvmlDevice(gpu_uuid)
-    print("ready", flush=True)
-    announcements = sys.stdin.readlines()  # until the collector ends, however it does
-    if announcements:
-        _undo(card, json.loads(announcements[-1]))
-
-
-if __name__ == "__main__":
-    try:
-        _watch(sys.argv[1])
-    except DvfsError as failure:
-        sys.exit(f"error: {failure}")
+    return (
+        f"{GUARD} is set, so no clock or limit is changed or reset. Unset it if this GPU is yours to change."
+    )

@@ -11,9 +11,10 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.device.children import child_environment, in_parallel, python_module
 from dvfsmodel.device.local import LocalGpu
-from dvfsmodel.device.ncu import NoCounters, run_ncu
+from dvfsmodel.device.ncu import NoCounters, metrics_for, run_ncu
 from dvfsmodel.device.options import Cache, Counts, Method
 from dvfsmodel.device.rows import filled_in
+from dvfsmodel.device.user import privileged
 from dvfsmodel.device.worker import SETUP_TIMEOUT_S
 from dvfsmodel.emulator.emulate import emulate
 from dvfsmodel.errors import DvfsError
@@ -45,7 +46,7 @@ class Counter:
                 if self._use_profiler:
                     log.warning("Nsight Compute failed on %s: its counts come from the source.", rest[0].name)
                     rest = rest[:1]
-                counts += in_parallel(_from_source, rest, self._local.gpu)
+                counts += in_parallel(from_source, rest, self._local.gpu)
             yield counts
             launches = launches[len(counts) :]
 
@@ -79,14 +80,15 @@ def _replay(
     with tempfile.NamedTemporaryFile() as file:
         pickle.dump(launches, file)
         file.flush()
-        run = run_ncu(
-            metrics,
-            ["--page", "raw", "--profile-from-start", "off", "--cache-control", cache_control],
-            python_module("dvfsmodel.device.replay", file.name),
-            environment=child_environment(local.uuid),
-            stdin=subprocess.PIPE,
-            timeout_s=SETUP_TIMEOUT_S + len(launches) * method.timeout_s,
-        )
+        with privileged():  # by default the driver shows its counters to root alone
+            run = run_ncu(
+                metrics_for(local.gpu, metrics),
+                ["--page", "raw", "--profile-from-start", "off", "--cache-control", cache_control],
+                python_module("dvfsmodel.device.replay", file.name),
+                environment=child_environment(local.uuid),
+                stdin=subprocess.PIPE,
+                timeout_s=SETUP_TIMEOUT_S + len(launches) * method.timeout_s,
+            )
     profiles = list(takewhile(lambda each: each.warp_instructions or each.warp_efficiency, run.profiles()))
     if not profiles:
         raise run.refusal()
@@ -100,7 +102,7 @@ def _is_of(launch: Launch, profile: Profile) -> bool:
     return (profile.grid, profile.block) == (launch.grid, launch.block) and identifier in launch.kernel.entry
 
 
-def _from_source(launch: Launch, gpu: Gpu) -> Profile | None:
+def from_source(launch: Launch, gpu: Gpu) -> Profile | None:
     try:
         return emulate(launch, gpu)
     except DvfsError as error:

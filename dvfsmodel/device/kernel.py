@@ -14,6 +14,8 @@ from dvfsmodel.emulator.doubts import MARGIN_BYTES
 
 # Seeded values are made piece by piece, because their temporaries are several times the size of the result.
 FILL_ELEMENTS = 1 << 24
+# The host makes this many faster than CuPy loads the dozen kernels that would make them on the device.
+MOST_HOST_FILL_ELEMENTS = 1 << 21
 
 _MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _HOST_TO_DEVICE = 1  # cudaMemcpyHostToDevice
@@ -40,6 +42,11 @@ class LoadedKernel:
             cupy.cuda.driver.funcSetAttribute(self._function.ptr, _MAX_DYNAMIC_SHARED, launch.shared_bytes)
         self._buffers = {buffer.name: buffer for buffer in buffers(launch)}
         self._arrays = {name: _allocate(buffer) for name, buffer in self._buffers.items()}
+        for name, buffer in self._buffers.items():
+            for offset, target in buffer.buffers.items():
+                self._arrays[name][offset : offset + 8].view(np.int64)[0] += self._arrays[
+                    target.name
+                ].data.ptr
         for symbol, variable in launch.variables.items():
             value = self._with_addresses(variable)
             address = self._module.get_global_var(symbol)
@@ -73,20 +80,22 @@ class LoadedKernel:
     def _with_addresses(self, argument: Argument) -> NDArray[Any]:
         data = bytearray(argument.data)
         for offset, buffer in argument.buffers.items():
-            data[offset : offset + 8] = self._arrays[buffer.name].data.ptr.to_bytes(8, "little")
+            np.frombuffer(data, np.int64, 1, offset)[0] += self._arrays[buffer.name].data.ptr
         return np.frombuffer(data, dtype=f"V{len(data)}")  # CuPy passes an array of one element by value
 
 
 def _allocate(buffer: Buffer) -> Any:
     """Bytes on the device: the user's contents, and seeded values wherever those end."""
-    given = np.empty(0, np.uint8) if buffer.contents is None else buffer.contents.ravel().view(np.uint8)
+    contents = np.empty(0, np.uint8) if buffer.contents is None else np.ascontiguousarray(buffer.contents)
+    given = contents.ravel().view(np.uint8)
     item_bytes = buffer.dtype.itemsize
     count = -(-max(buffer.size_bytes or 0, given.size, 1) // item_bytes)
     array = cupy.zeros(count * item_bytes + 2 * MARGIN_BYTES, np.uint8)[MARGIN_BYTES:-MARGIN_BYTES]
+    xp = np if count <= MOST_HOST_FILL_ELEMENTS else cupy
     for start in range(given.size // item_bytes, count, FILL_ELEMENTS):
-        index = cupy.arange(start, min(start + FILL_ELEMENTS, count), dtype=np.int64)
-        values = seeded_values(buffer.dtype, buffer.seed, index, xp=cupy).view(np.uint8)
-        array[start * item_bytes : start * item_bytes + values.size] = values
+        index = xp.arange(start, min(start + FILL_ELEMENTS, count), dtype=np.int64)
+        values = seeded_values(buffer.dtype, buffer.seed, index, xp=xp).view(np.uint8)
+        array[start * item_bytes : start * item_bytes + values.size] = cupy.asarray(values)
     if given.size:
         array[: given.size] = cupy.asarray(given)
     return array

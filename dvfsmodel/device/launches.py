@@ -22,9 +22,20 @@ def runnable(launch: Launch, gpu: Gpu) -> Launch:
             f"{launch.name} takes a texture ({textured[0]}), which only its host code can set up. To measure "
             "it, profile the program: `dvfsmodel profile -- PROGRAM`."
         )
-    if all(buffer.size_bytes is not None for buffer in buffers(launch)):
+    if launch.cluster:
+        raise NotRunnable(f"{launch.name} is launched in clusters, which only its host code can ask for.")
+    # Where earlier kernels wrote a buffer, our guess at its contents may send the kernel to any address.
+    is_guessed = launch.launch_from == "main" and any(
+        buffer.contents is None or buffer.is_stale for buffer in buffers(launch)
+    )
+    if not is_guessed and all(buffer.size_bytes is not None for buffer in buffers(launch)):
         return launch
-    sizes = buffer_sizes(launch, gpu)
+    try:
+        sizes = buffer_sizes(launch, gpu)
+    except DvfsError as error:
+        if is_guessed:
+            raise NotRunnable(str(error)) from error
+        raise
     return replace(
         launch,
         arguments=tuple(_sized(argument, sizes) for argument in launch.arguments),
@@ -42,7 +53,14 @@ def machine_code(launch: Launch) -> Path:
 
 
 def buffers(launch: Launch) -> Iterator[Buffer]:
-    return (buffer for argument in _arguments(launch) for buffer in argument.buffers.values())
+    """Those that the arguments point to, and those that their contents point to."""
+
+    def held_by(holder: Argument | Buffer) -> Iterator[Buffer]:
+        for buffer in holder.buffers.values():
+            yield buffer
+            yield from held_by(buffer)
+
+    return (buffer for argument in _arguments(launch) for buffer in held_by(argument))
 
 
 def _arguments(launch: Launch) -> tuple[Argument, ...]:

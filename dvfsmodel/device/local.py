@@ -4,9 +4,10 @@ import ctypes
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from typing import Any
 from uuid import UUID
 
-from dvfsmodel.catalogue.gpu import ClockPair, Gpu
+from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.errors import DvfsError
 
@@ -15,7 +16,7 @@ WITHOUT_A_GPU = (
     "exports, `train` and `evaluate` from measurements, and `generate` writes the suite."
 )
 
-HOPPER = 9.0
+TURING = 7.5
 
 # Values of CUdevice_attribute in cuda.h.
 _CORE_KHZ, _SMS, _MEM_KHZ, _BUS_BITS, _L2_BYTES, _MAJOR, _MINOR = 13, 16, 36, 37, 38, 75, 76
@@ -55,15 +56,29 @@ def runnable_gpu(index: int = 0) -> LocalGpu:
     return local
 
 
+def as_described(local: LocalGpu) -> Gpu:
+    """The card with the clocks and limits that its driver lists, where a catalogue entry has typical ones."""
+    return _from_driver(local.name, local.uuid, compute_capability=local.gpu.compute_capability)
+
+
 def has_cupy() -> bool:
     return find_spec("cupy") is not None
 
 
 def cupy_remedy(local: LocalGpu) -> str:
-    driver_version = ctypes.c_int()
-    _driver().cuDriverGetVersion(ctypes.byref(driver_version))
-    takes_13 = driver_version.value >= 13000 and local.gpu.compute_capability >= 7.5
-    return f"pip install 'dvfsmodel[cuda{13 if takes_13 else 12}]'"
+    return f"pip install 'dvfsmodel[cuda{newest_cuda(local)}]'"
+
+
+def newest_cuda(local: LocalGpu) -> int:
+    """The major version of the newest CUDA that both the driver and the card take."""
+    return 12 if local.gpu.compute_capability < TURING else driver_cuda_version() // 1000
+
+
+def driver_cuda_version() -> int:
+    """12040 for a driver that takes CUDA 12.4."""
+    version = ctypes.c_int()
+    _driver().cuDriverGetVersion(ctypes.byref(version))
+    return version.value
 
 
 def _driver() -> ctypes.CDLL:
@@ -84,7 +99,7 @@ def _enumerate() -> tuple[LocalGpu, ...]:
 
 
 def _describe(driver: ctypes.CDLL, index: int) -> LocalGpu | None:
-    from dvfsmodel.device.nvml import NvmlDevice, nvml_uuid
+    from dvfsmodel.device.nvml import nvml_uuid
 
     device, name_bytes, uuid_bytes = ctypes.c_int(), *map(ctypes.create_string_buffer, (256, 16))
     driver.cuDeviceGet(ctypes.byref(device), index)
@@ -99,28 +114,27 @@ def _describe(driver: ctypes.CDLL, index: int) -> LocalGpu | None:
         driver.cuDeviceGetAttribute(ctypes.byref(value), number, device)
         return value.value
 
-    gpu = find_gpu(name)
-    if gpu is None:
-        card = NvmlDevice(uuid)
-        peak = ClockPair(attribute(_CORE_KHZ) / 1000, attribute(_MEM_KHZ) / 1000)
-        pairs = card.supported_pairs() or [peak]
-        capability = float(f"{attribute(_MAJOR)}.{attribute(_MINOR)}")
-        mems = sorted({pair.mem_mhz for pair in pairs})
-        # Hopper takes its other memory clock only in a mode that survives reboots.
-        deferred = mems[:-1] if capability == HOPPER else []
-        gpu = Gpu(
-            name=name,
-            title=name,
-            compute_capability=capability,
-            sms=attribute(_SMS),
-            l2_kib=attribute(_L2_BYTES) // 1024,
-            bus_bits=attribute(_BUS_BITS),
-            power_limit_w=card.power_limit_w(),
-            default_core_mhz=peak.core_mhz,
-            default_mem_mhz=peak.mem_mhz,
-            core_clocks_mhz=tuple(sorted({pair.core_mhz for pair in pairs})),
-            mem_clocks_mhz=tuple(mem for mem in mems if mem not in deferred),
-            deferred_mem_clocks_mhz=tuple(deferred),
-            sources={"hardware": "The CUDA driver and NVML on this card"},
-        )
+    gpu = find_gpu(name) or _from_driver(
+        name,
+        uuid,
+        compute_capability=float(f"{attribute(_MAJOR)}.{attribute(_MINOR)}"),
+        sms=attribute(_SMS),
+        l2_kib=attribute(_L2_BYTES) // 1024,
+        bus_bits=attribute(_BUS_BITS),
+        default_core_mhz=attribute(_CORE_KHZ) / 1000,
+        default_mem_mhz=attribute(_MEM_KHZ) / 1000,
+        sources={"hardware": "The CUDA driver and NVML on this card"},
+    )
     return LocalGpu(index=index, uuid=uuid, name=name, gpu=gpu)
+
+
+def _from_driver(name: str, uuid: str, **known: Any) -> Gpu:
+    from dvfsmodel.catalogue.driver import described_gpu
+    from dvfsmodel.device.nvml import NvmlDevice
+
+    nvml = NvmlDevice(uuid)
+    lowest_w, highest_w = nvml.power_limit_range_w() or (None, None)
+    limits = {"min_power_limit_w": lowest_w, "max_power_limit_w": highest_w}
+    return described_gpu(
+        name, nvml.supported_pairs(), power_limit_w=nvml.default_power_limit_w(), **limits, **known
+    )

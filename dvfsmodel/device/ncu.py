@@ -1,6 +1,7 @@
 """Running Nsight Compute. Every run of it goes through here, so that none can set the clocks."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,10 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.ncu_report import INSTALL_REMEDY, find_ncu
 
+FIRST_WITH_DRAM_OP_METRICS = 12.0  # the RTX 50 cards
 PERMISSION_REMEDY = (
     "An administrator can allow them with the driver option NVreg_RestrictProfilingToAdminUsers=0; "
     "a container needs --cap-add SYS_ADMIN."
@@ -45,6 +48,13 @@ class NcuRun:
     def errors(self) -> list[str]:
         lines = self.log.splitlines()
         return [line.removeprefix("==ERROR==").strip() for line in lines if line.startswith("==ERROR==")]
+
+
+def metrics_for(gpu: Gpu, metrics: Iterable[str]) -> list[str]:
+    """Under the names that this card has for them."""
+    if gpu.compute_capability < FIRST_WITH_DRAM_OP_METRICS:
+        return list(metrics)
+    return [re.sub(r"^dram__bytes_(read|write)", r"dram__bytes_op_\1", name) for name in metrics]
 
 
 def run_ncu(

@@ -100,7 +100,15 @@ class NvmlDevice:
         capability = _read(pynvml.nvmlDeviceGetCudaComputeCapability, self.handle)
         if capability is None or capability > (8, 0):
             return None
-        return _from_milli(_read(pynvml.nvmlDeviceGetPowerUsage, self.handle))
+        return self.average_power_w()
+
+    def average_power_w(self) -> float | None:
+        return None if self.is_mig else _from_milli(_read(pynvml.nvmlDeviceGetPowerUsage, self.handle))
+
+    def busy_shares(self) -> tuple[float, float] | None:
+        """Of the last second or less: the share in which a kernel ran, and in which memory was in use."""
+        rates = None if self.is_mig else _read(pynvml.nvmlDeviceGetUtilizationRates, self.handle)
+        return None if rates is None else (rates.gpu / 100, rates.memory / 100)
 
     def process_count(self) -> int:
         """A count, since inside a container NVML's process ids are not ours to compare."""

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+from dvfsmodel.catalogue.driver import MOST_P2_DROP
 from dvfsmodel.errors import DvfsError
 
-# Under CUDA a GeForce card is in state P2, with its memory up to this share below the top of its list.
-P2_MEMORY_DROP = 0.05
+# An SM's oscillator follows the voltage: an H100 set to 1980 MHz counts 1970 to 2010 cycles a microsecond.
+STEADY_CLOCK = 0.02
+# How far below its catalogue entry one GeForce card's boost may stop.
+BOOST_SPREAD = 0.1
 
 
 class Cache(StrEnum):
@@ -32,23 +35,26 @@ class Method:
 
 
 class Setting(NamedTuple):
-    """None leaves that clock alone."""
+    """None leaves that clock, or the limit, alone."""
 
     core_mhz: float | None = None
     mem_mhz: float | None = None
+    power_limit_w: float | None = None
 
     def __str__(self) -> str:
-        named = [f"{name} {mhz:g} MHz" for name, mhz in zip(("core", "memory"), self, strict=True) if mhz]
+        forms = "core {:g} MHz", "memory {:g} MHz", "a limit of {:g} W"
+        named = [form.format(value) for form, value in zip(forms, self, strict=True) if value]
         return ", ".join(named) or "the clocks as found"
 
 
 AS_FOUND = Setting()
-OTHER_PROCESS = "other_process"  # stands among a row's throttle reasons
+# These stand among a row's throttle reasons, beside NVML's.
+OTHER_PROCESS, NOT_REACHED = "other_process", "clock_not_reached"
 
 
 def is_top_memory_clock(mem_mhz: float, listed_mhz: Iterable[float]) -> bool:
-    """The card runs there unasked, so it is never locked: on an RTX 5090 any memory lock slows the crossbar."""
-    return mem_mhz >= (1 - P2_MEMORY_DROP) * max(listed_mhz)
+    """The card runs there unasked. It is never locked, as any memory lock slows an RTX 5090's crossbar."""
+    return mem_mhz >= (1 - MOST_P2_DROP) * max(listed_mhz)
 
 
 class KernelFailure(DvfsError):

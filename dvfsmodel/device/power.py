@@ -15,7 +15,13 @@ COUNTER_SETTLES_S = 0.03
 SENSOR_SETTLES_S = 0.13
 # Two steps: reading the counter takes up to 4 ms, which blurs when it stepped by 2% of this at most.
 SPAN_S = 0.18
-LONGEST_WINDOW_S = 0.45
+# A window may last this much longer than its span, waiting for steps.
+PATIENCE_S = 0.27
+# The card lets a load exceed its limit at first. One that comes this near is measured on, in longer windows,
+# until two in a row agree and keep to the limit.
+NEAR_LIMIT = 0.98
+SETTLING_SPAN_S = 0.48
+SETTLED = 0.02
 POLL_S = 0.0005
 # After a longer gap between readings, as on a busy host, it is not known when the counter stepped.
 LONGEST_GAP_S = 0.01
@@ -32,13 +38,16 @@ class Reading(NamedTuple):
 class Power:
     counter_w: float | None  # from the energy counter
     sampled_w: float | None  # the mean of instant readings
+    unsettled: bool = False
 
     @property
     def watts(self) -> float | None:
-        return self.counter_w or self.sampled_w
+        return None if self.unsettled else self.counter_w or self.sampled_w
 
     @property
-    def disagreement(self) -> str | None:
+    def doubt(self) -> str | None:
+        if self.unsettled:
+            return "The power did not settle at or below the card's limit, so it is left out."
         if self.counter_w and self.sampled_w and abs(self.sampled_w / self.counter_w - 1) > DISAGREEMENT:
             return (
                 f"The energy counter gave {self.counter_w:.0f} W but the power sensor {self.sampled_w:.0f} W."
@@ -50,23 +59,34 @@ def has_power_sensor(nvml: NvmlDevice) -> bool:
     return nvml.energy_j() is not None or nvml.power_w() is not None
 
 
-def watch(nvml: NvmlDevice) -> list[Reading]:
+def is_near_limit(power: Power, limit_w: float, capped: bool) -> bool:
+    """NVML's flag alone will not do: it comes late, and outlasts the load that raised it."""
+    return (power.watts or 0) > (0.9 if capped else NEAR_LIMIT) * limit_w
+
+
+def is_settled(before: Power, now: Power, limit_w: float) -> bool:
+    if not (before.watts and now.watts):
+        return False
+    return now.watts <= limit_w and abs(now.watts / before.watts - 1) <= SETTLED
+
+
+def read_power(nvml: NvmlDevice, span_s: float = SPAN_S) -> list[Reading]:
     """Poll until the counter has stepped often enough."""
     readings: list[Reading] = []
     started_s = time.perf_counter()
-    while time.perf_counter() - started_s < LONGEST_WINDOW_S and _counter_w(readings) is None:
+    while time.perf_counter() - started_s < span_s + PATIENCE_S and _counter_w(readings, span_s) is None:
         time.sleep(POLL_S)
         energy_j = nvml.energy_j()
         readings.append(Reading(time.perf_counter() - started_s, energy_j, nvml.power_w()))
     return readings
 
 
-def mean_power(readings: Sequence[Reading]) -> Power:
+def mean_power(readings: Sequence[Reading], span_s: float = SPAN_S) -> Power:
     sampled_w = [each.power_w for each in readings if each.power_w and each.at_s >= SENSOR_SETTLES_S]
-    return Power(_counter_w(readings), fmean(sampled_w) if sampled_w else None)
+    return Power(_counter_w(readings, span_s), fmean(sampled_w) if sampled_w else None)
 
 
-def _counter_w(readings: Sequence[Reading]) -> float | None:
+def _counter_w(readings: Sequence[Reading], span_s: float) -> float | None:
     """From one step to another: between steps the counter stands still, however much is drawn."""
     steps = [
         (now.at_s, now.energy_j)
@@ -74,7 +94,7 @@ def _counter_w(readings: Sequence[Reading]) -> float | None:
         if now.energy_j and now.energy_j != before.energy_j
         if now.at_s >= COUNTER_SETTLES_S and now.at_s - before.at_s <= LONGEST_GAP_S
     ]
-    if not steps or steps[-1][0] - steps[0][0] < SPAN_S:
+    if not steps or steps[-1][0] - steps[0][0] < span_s:
         return None
     (first_s, first_j), (last_s, last_j) = steps[0], steps[-1]
     return (last_j - first_j) / (last_s - first_s)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-# An SM's oscillator follows the voltage: an H100 set to 1980 MHz counts 1970 to 2010 cycles a microsecond.
-STEADY_CLOCK = 0.02
+from dvfsmodel.device.options import STEADY_CLOCK
+
 # Half the width of the 95% interval at which more samples stop paying, relative to the time.
 PRECISION = 0.002
 # A kernel that noisy does not get better by waiting; its interval says so.
@@ -35,7 +35,7 @@ class Timing:
 def summarise(samples: Sequence[Sample], requested_core_mhz: float | None = None) -> Timing | None:
     """The time at the requested clock, else at the clock that the GPU held; None if it held none."""
     for clock_mhz in filter(None, (requested_core_mhz, median(sample.core_mhz for sample in samples))):
-        kept = [sample for sample in samples if _agrees(sample.core_mhz, clock_mhz)]
+        kept = [sample for sample in samples if agrees(sample.core_mhz, clock_mhz)]
         if len(kept) >= max(FEWEST_SAMPLES, len(samples) / 4):
             time_ms, ci_ms = _trimmed_mean([sample.time_ms for sample in kept])
             return Timing(time_ms, ci_ms, median(sample.core_mhz for sample in kept), len(kept))
@@ -44,14 +44,14 @@ def summarise(samples: Sequence[Sample], requested_core_mhz: float | None = None
 
 def clock_label(observed_mhz: float, *settings_mhz: float | None) -> float:
     """The first of these settings that the observed clock bears out, else the observed clock itself."""
-    return next((mhz for mhz in settings_mhz if mhz and _agrees(observed_mhz, mhz)), round(observed_mhz))
+    return next((mhz for mhz in settings_mhz if mhz and agrees(observed_mhz, mhz)), round(observed_mhz))
 
 
 def is_finished(timing: Timing | None, spent_ms: float) -> bool:
     return spent_ms >= BUDGET_MS or (timing is not None and timing.ci_ms <= PRECISION * timing.time_ms)
 
 
-def _agrees(observed_mhz: float, clock_mhz: float) -> bool:
+def agrees(observed_mhz: float, clock_mhz: float) -> bool:
     return abs(observed_mhz / clock_mhz - 1) <= STEADY_CLOCK
 
 

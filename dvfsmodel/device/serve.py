@@ -12,15 +12,15 @@ from dvfsmodel.device.children import end_with_parent
 from dvfsmodel.device.options import AS_FOUND, KernelFailure
 from dvfsmodel.errors import DvfsError
 
-# Warm-up and the energy window take less than this, and launch even a slow kernel at most this often.
-MEASURING_S = 2.0
-MOST_SLOW_LAUNCHES = 40
+# Warm-up and the energy windows take less than this, and launch even a slow kernel at most this often.
+MEASURING_S = 15.0
+MOST_SLOW_LAUNCHES = 80
 
 
 def serve(connection: "Connection[Any, Any]", gpu_uuid: str) -> None:
     try:
         from dvfsmodel.device.kernel import LoadedKernel, release_memory
-        from dvfsmodel.device.measure import measure
+        from dvfsmodel.device.measure import found_setting, measure
         from dvfsmodel.device.nvml import NvmlDevice
         from dvfsmodel.device.timer import Timer
 
@@ -34,7 +34,10 @@ def serve(connection: "Connection[Any, Any]", gpu_uuid: str) -> None:
     connection.send(True)
     last_request = AS_FOUND
     while True:
-        launch, method, request = connection.recv()
+        if (task := connection.recv()) is None:
+            connection.send(found_setting(timer, nvml))
+            continue
+        launch, method, request = task
         if request != last_request:
             timer.clocks_changed()
         last_request = request

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import cupy
@@ -12,7 +13,7 @@ import numpy as np
 from dvfsmodel.device.options import Cache, UnsteadyClock
 from dvfsmodel.device.samples import FEWEST_SAMPLES, Sample, Timing, is_finished, summarise
 
-Enqueue = Callable[[], None]  # puts work on the current stream, without waiting
+Enqueue = Callable[[], object]  # puts work on the current stream, without waiting
 
 # Starting a graph costs a few microseconds, which a batch this long hides.
 BATCH_MS = 1.0
@@ -31,22 +32,7 @@ QUEUE_MS = 5.0
 STAMP_BLOCKS_AN_SM = 8
 STAMP_THREADS = 1024
 
-_HELPERS = r"""
-// Each SM has a cycle counter of its own, so each gets its own slot.
-extern "C" __global__ void dvfsmodel_stamp(longlong2 *stamps, int slots) {
-    unsigned sm;
-    long long nanoseconds;
-    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
-    if (threadIdx.x == 0 && sm < slots) stamps[sm] = make_longlong2(clock64(), nanoseconds);
-}
-
-// Reads, since writing would leave dirty lines for the timed kernel to write back.
-extern "C" __global__ void dvfsmodel_flush(int4 *zeros) {
-    int4 value = zeros[blockIdx.x * blockDim.x + threadIdx.x];
-    if (value.x | value.y | value.z | value.w) zeros[0].x = 0;
-}
-"""
+_HELPERS = Path(__file__).with_name("timer.cu")
 _FLUSH_THREADS = 256
 
 
@@ -73,9 +59,12 @@ class Batch:
             finally:
                 self._graph = stream.end_capture()
 
-    def enqueue(self, at_least_ms: float = 0) -> None:
-        for _ in range(max(1, math.ceil(at_least_ms / self.duration_ms))):
+    def enqueue(self, at_least_ms: float = 0) -> int:
+        """Gives the number of launches."""
+        repeats = max(1, math.ceil(at_least_ms / self.duration_ms))
+        for _ in range(repeats):
             self._graph.launch(self.stream)
+        return repeats * self.launches
 
 
 class Timer:
@@ -83,7 +72,7 @@ class Timer:
 
     def __init__(self) -> None:
         self._stream = cupy.cuda.Stream()
-        self._helpers = cupy.RawModule(code=_HELPERS)
+        self._helpers = cupy.RawModule(code=_HELPERS.read_text())
         self._stamp = self._helpers.get_function("dvfsmodel_stamp")
         self._attributes = cupy.cuda.Device().attributes
         self._busy_at_s = -math.inf
@@ -142,16 +131,26 @@ class Timer:
             self._stream.synchronize()
         self._busy_at_s = time.monotonic()
 
-    def keep_busy(self, batch: Batch, is_done: Callable[[], bool]) -> None:
-        """Run the batch again and again, with no gap, until told to stop."""
-        running = self._stream.record()
-        while not is_done():
-            batch.enqueue(QUEUE_MS)
-            queued = self._stream.record()
-            running.synchronize()
-            running = queued
-        running.synchronize()
+    def keep_busy(self, batch: Batch, is_done: Callable[[], bool]) -> Sample:
+        """Run the batch again and again, with no gap, until told to stop. Gives the means over all of it."""
+        launches = 0
+        with self._stream:
+            stamps = self._new_stamps(2)
+            self._take_stamp(stamps[0])
+            start = running = self._stream.record()
+            while not (launches and is_done()):
+                launches += batch.enqueue(QUEUE_MS)
+                queued = self._stream.record()
+                running.synchronize()
+                running = queued
+            self._take_stamp(stamps[1])
+            self._stream.synchronize()
+            readings = cupy.asnumpy(stamps)
         self._busy_at_s = time.monotonic()
+        return Sample(cupy.cuda.get_elapsed_time(start, running) / launches, _clock_mhz(*readings))
+
+    def spin(self) -> None:
+        self._helpers.get_function("dvfsmodel_spin")((1,), (1,), ())
 
     def event_pair_ms(self, enqueue: Enqueue) -> float:
         """One reading of the plain kind, launch cost included."""
@@ -163,25 +162,30 @@ class Timer:
         return float(cupy.cuda.get_elapsed_time(start, end))
 
     def _sample(self, batch: Batch, count: int) -> list[Sample]:
-        sms = self._attributes["MultiProcessorCount"]
-        shape = (STAMP_BLOCKS_AN_SM * sms,), (STAMP_THREADS,)
         spans = []
         with self._stream:
-            stamps = cupy.zeros((count + 1, sms, 2), np.int64)
+            stamps = self._new_stamps(count + 1)
             if batch.duration_ms < 10 * BATCH_MS:
                 batch.enqueue()  # keeps the card busy while the host queues the first sample
-            self._stamp(*shape, (stamps[0], np.int32(sms)))
+            self._take_stamp(stamps[0])
             for index in range(count):
                 start = self._stream.record()
                 batch.enqueue()
                 spans.append((start, self._stream.record()))
-                self._stamp(*shape, (stamps[index + 1], np.int32(sms)))
+                self._take_stamp(stamps[index + 1])
             self._stream.synchronize()
             readings = cupy.asnumpy(stamps)
         return [
             Sample(cupy.cuda.get_elapsed_time(*span) / batch.launches, _clock_mhz(before, after))
             for span, before, after in zip(spans, readings, readings[1:], strict=False)
         ]
+
+    def _new_stamps(self, count: int) -> Any:
+        return cupy.zeros((count, self._attributes["MultiProcessorCount"], 2), np.int64)
+
+    def _take_stamp(self, stamp: Any) -> None:
+        sms = len(stamp)
+        self._stamp((STAMP_BLOCKS_AN_SM * sms,), (STAMP_THREADS,), (stamp, np.int32(sms)))
 
     def _cold_batches(self, enqueue: Enqueue) -> tuple[Batch, Batch]:
         """Launches that each follow a flush of L2, and the same flushes alone."""

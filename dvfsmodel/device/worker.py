@@ -66,6 +66,13 @@ class Worker:
         self.stop()
         raise failure
 
+    def found_setting(self) -> Setting:
+        """What the card runs at when nothing more is asked of it."""
+        self.wait_until_ready()
+        self._connection.send(None)
+        found: Setting = self._reply()
+        return found
+
     def wait_until_ready(self) -> None:
         self.start()
         try:

@@ -10,10 +10,12 @@ import tomli_w
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from dvfsmodel.catalogue.entries import add_gpu, gpu_to_dict
+from dvfsmodel.catalogue.entries import add_gpu
+from dvfsmodel.catalogue.entry import gpu_to_dict
 from dvfsmodel.catalogue.lookup import canonical_name, find_gpu, get_gpu
 from dvfsmodel.device.local import local_gpus, runnable_gpu
 from dvfsmodel.device.lock import exclusive
+from dvfsmodel.drafts import check_replaceable, output_file
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import shipped
 from dvfsmodel.plots.figures import save_figure
@@ -47,25 +49,39 @@ def get_study(name: str) -> Study:
 
 
 def report_study(
-    name: str, *, source: str | None, device: int, output: Path | None, plot: Path | None, entry: Path | None
+    name: str,
+    *,
+    source: str | None,
+    device: int,
+    output: Path | None,
+    plot: Path | None,
+    entry: Path | None,
+    force: bool = False,
 ) -> tuple[list[dict[Any, Any]], list[dict[Any, Any]]]:
     """Run or read a study and save the files asked for. Gives every result, and a summary of them."""
-    study = get_study(name)
+    study, command = get_study(name), f"study {name}"
     if entry and name != "bandwidth":
         raise DvfsError("Only `study bandwidth` makes a catalogue entry. Leave --entry out.")
+    paths = [path for path in (output, plot, entry) if path]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise DvfsError("-o, --plot and --entry each need a file of their own.")
+    for path in paths:
+        check_replaceable(path, command, force)
     table = run_study(name, device) if source is None else read_study(name, source)
     if output:
-        output.parent.mkdir(parents=True, exist_ok=True)
-        table.to_csv(output, index=False, float_format="%.8g")
+        # A measurement cannot be made again, unless it is a copy of ours.
+        is_ours = source is not None and not Path(source).is_file()
+        with output_file(output, command, force, repeatable=is_ours) as draft:
+            table.to_csv(draft, index=False, float_format="%.8g")
     if entry:
         gpu = bandwidth.catalogue_entry(table, get_gpu(table["gpu"].iloc[0]))
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        entry.write_text(tomli_w.dumps(gpu_to_dict(gpu)), encoding="utf-8")
+        with output_file(entry, command, force) as draft:
+            draft.write_text(tomli_w.dumps(gpu_to_dict(gpu)), encoding="utf-8")
     table = study.results(table)
     if plot:
         figure = Figure(figsize=FIGURE_INCHES, layout="constrained")
         study.plot(table, figure.add_subplot())
-        save_figure(figure, plot)
+        save_figure(figure, plot, command, force)
     return table.to_dict("records"), study.summary(table).to_dict("records")
 
 

@@ -104,7 +104,7 @@ def test_each_way_of_lacking_application_clocks_is_one_message(fake_machine, cod
     machine = fake_machine(PASCAL | {"errors": {"SetApplicationsClocks": code}})
     result = machine.run("collect", machine.suite("compute"), "--core", "600")
     assert result.returncode == 1
-    assert "cannot set clocks" in result.stderr
+    assert "cannot set the application clocks" in result.stderr
     assert machine.state["attempts"] == ["SetApplicationsClocks"]
 
 
@@ -114,9 +114,9 @@ def test_application_clocks_go_back_to_what_they_were(fake_machine, found):
     script = """
 from dvfsmodel.device import control, nvml, local, lock, options
 gpu = local.local_gpu()
-with lock.exclusive(gpu) as held, control.ClockControl(gpu, held) as control:
+with lock.exclusive(gpu) as held, control.Control(gpu, held) as held_control:
     for core in (600, 700):
-        control.set(options.Setting(core, 5000))
+        held_control.apply(options.Setting(core, 5000))
         print(*nvml.NvmlDevice(gpu.uuid).clocks())
 """
     assert machine.python("-c", script).stdout == "600 5000\n700 5000\n"
@@ -137,7 +137,8 @@ def test_no_permission_is_one_message_before_any_compiling(fake_machine):
     machine = fake_machine(AMPERE | {"errors": {"SetGpuLockedClocks": 4}})
     cache = machine.folder / "cache"
     result = machine.run("collect", machine.suite("compute"), "--sweep", env={"DVFSMODEL_CACHE": str(cache)})
-    [message] = result.stderr.splitlines()
+    card, message = result.stderr.splitlines()
+    assert machine.card["uuid"] in card
     assert "needs root" in message
     assert not cache.exists()
     assert machine.state["attempts"] == ["SetGpuLockedClocks"]

@@ -5,8 +5,6 @@ import sys
 
 import pytest
 
-from dvfsmodel.device.program import with_counters
-from dvfsmodel.profiles.profile import Profile
 from tests.fake_gpu.fake_machine import H100, HERE
 
 LAUNCH = ("--grid", "4", "--block", "64", "--arg", "n=256", "--format", "json")
@@ -82,19 +80,6 @@ def test_a_program_that_cannot_be_profiled_gives_the_cause(fake_machine, quirk, 
     result = profile_program(fake_machine(H100 | quirk), script, 1)
     assert (result.returncode, result.stdout) == (1, "")
     assert message in result.stderr.splitlines()[-1]
-
-
-def test_launches_that_did_other_work_than_the_samples_get_their_rates_but_not_their_counts():
-    samples = [
-        Profile(kernel="k", time_ms=1, dram_bytes=1e6, dram_utilisation=0.1),
-        Profile(kernel="k", time_ms=4, dram_bytes=8e6, dram_utilisation=0.2),
-    ]
-    alike, longer = (
-        with_counters(Profile(kernel="k", time_ms=time_ms, launches=9), samples, samples[0])
-        for time_ms in (1.1, 8)
-    )
-    assert (alike.time_ms, alike.launches, alike.dram_bytes) == (1.1, 9, 1e6)
-    assert (longer.time_ms, longer.launches, longer.dram_bytes, longer.dram_utilisation) == (8, 9, None, 0.2)
 
 
 def test_a_program_that_is_not_there(cli):

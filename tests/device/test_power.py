@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from dvfsmodel.device.power import LONGEST_WINDOW_S, Reading, mean_power
+from dvfsmodel.device.power import Reading, mean_power
 
 
-def trace(phase_s, seconds=LONGEST_WINDOW_S, sensor_w=400):
+def trace(phase_s, seconds=0.45, sensor_w=400):
     """A card that goes from 100 to 400 W at time zero, with sensors that step every 100 ms."""
     readings = []
     for at_s in np.arange(0.001, seconds, 0.004):
@@ -19,7 +19,7 @@ def test_power_is_right_wherever_the_steps_fall(phase_s):
     power = mean_power(trace(phase_s))
     assert power.watts == pytest.approx(400, rel=0.02)
     assert power.sampled_w == 400
-    assert power.disagreement is None
+    assert power.doubt is None
 
 
 def test_a_window_too_short_for_the_counter_reads_as_unknown_and_not_zero():
@@ -34,7 +34,7 @@ def test_a_step_that_was_seen_late_is_not_used():
 def test_sensors_that_disagree_are_flagged():
     power = mean_power(trace(0.05, sensor_w=300))
     assert power.watts == pytest.approx(400, rel=0.02)
-    assert "300 W" in power.disagreement
+    assert "300 W" in power.doubt
 
 
 def test_a_card_without_a_counter_uses_the_sensor():

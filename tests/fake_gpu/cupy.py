@@ -13,14 +13,17 @@ from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
-from fake_state import running_clocks, state_path, visible_cards, work_ns
+from fake_injection import Traced
+from fake_state import load, mark_process, running_clocks, visible_cards, work_ns
 
 HOST_LAUNCH_NS = 9000
 GRAPH_LAUNCH_NS = 1000
 CLOCK_SETTLING_NS = 60e6  # a new clock is reached only after this much work
 SMS = 4
 
-state_path().with_name(f"{visible_cards()[0]['uuid']}.{os.getpid()}").touch()
+mark_process(visible_cards()[0]["uuid"])
+load.is_here = True
+_traced = Traced(visible_cards()[0]) if "CUDA_INJECTION64_PATH" in os.environ else None
 _noise = random.Random(0)
 device = SimpleNamespace(
     now_ns=1e9,
@@ -73,6 +76,7 @@ def _duration_ns(kernels, clocks):
 
 def _run(kernels, launch_ns):
     card = visible_cards()[0]
+    load.since_s = None if "spin" in kernels[0] else load.since_s or time.monotonic()
     wanted = running_clocks(card)
     if device.clocks in (None, wanted) or device.settling_ns > CLOCK_SETTLING_NS:
         device.clocks, device.settling_ns = wanted, 0.0
@@ -94,6 +98,8 @@ def _launch(kernel, grid, block):
     if "fault" in kernel:
         device.error = RuntimeError("cudaErrorIllegalAddress: an illegal memory access was encountered")
     _run((kernel,), HOST_LAUNCH_NS)
+    if _traced:
+        _traced.launch(kernel, grid, block, work_ns(kernel, *running_clocks(visible_cards()[0])))
     if log := os.environ.get("FAKE_NCU_LAUNCHES"):
         with open(log, "a") as file:  # noqa: PTH123
             print(json.dumps([os.getpid(), kernel, grid, block, device.profiling]), file=file)
@@ -102,6 +108,8 @@ def _launch(kernel, grid, block):
 def _synchronize():
     if device.error:
         raise device.error
+    if _traced:
+        _traced.wait()
     time.sleep(0.0002)
 
 
@@ -125,6 +133,8 @@ class RawModule:
         device.compiled.append(code)
 
     def load(self, cubin):
+        if b"release 13." in cubin and visible_cards()[0]["driver_cuda"] < 13000:
+            raise RuntimeError("CUDA_ERROR_INVALID_IMAGE: device kernel image is invalid")
         device.loaded.append(cubin)
 
     def get_function(self, name):

@@ -4,15 +4,18 @@ import csv
 import ctypes
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 import uuid
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from tests.fake_gpu.fake_state import changing_state, gpu_processes, read_state
+from dvfsmodel.compiler.cuda.toolchain import cuda_files
+from tests.fake_gpu.fake_state import UNSET, changing_state, gpu_processes, read_state
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -23,7 +26,7 @@ AMPERE = {
     "capability": [8, 6],
     "sms": 4,
     "default": [1800, 5000],
-    "supported": {"5000": list(range(1800, 200, -100)), "3000": list(range(1500, 200, -100)), "405": [300]},
+    "supported": {"5000": list(range(1800, 200, -100)), "3000": list(range(1800, 200, -100)), "405": [300]},
 }
 PASCAL = AMPERE | {"name": "NVIDIA Fake P1", "capability": [6, 1]}
 H100 = {
@@ -32,7 +35,20 @@ H100 = {
     "sms": 132,
     "default": [1980, 2619],
     "supported": {mem: list(range(1980, 344, -15)) for mem in ("2619", "1593")},
+    "limits_w": [200, 700, 700],
 }
+# It lists clocks that it never runs CUDA at.
+RTX_4090 = {
+    "name": "NVIDIA GeForce RTX 4090",
+    "capability": [8, 9],
+    "sms": 128,
+    "default": [3105, 10501],
+    "supported": {mem: list(range(3105, 209, -15)) for mem in ("10501", "10251", "5001")} | {"405": [210]},
+    "boost_mhz": 2640,
+    "p2_mem_mhz": 10251,
+    "limits_w": [150, 450, 600],
+}
+_USUAL = UNSET | {"errors": {}, "persistent": True, "limits_w": [100, 300, 350], "driver_cuda": 13000}
 
 
 def skip_where_a_real_driver_exists():
@@ -49,9 +65,9 @@ class FakeMachine:
         skip_where_a_real_driver_exists()
         self.folder, self._state_path = folder, folder / "machine" / "state.json"
         self._state_path.parent.mkdir()
-        unset = {"core_lock": None, "mem_lock": None, "application": None, "errors": {}}
         # A zero byte leads, where a UUID read as a C string would end.
-        cards = [unset | {"uuid": f"GPU-00{str(uuid.uuid4())[2:]}"} | card for card in cards]
+        cards = [_USUAL | {"uuid": f"GPU-00{str(uuid.uuid4())[2:]}"} | card for card in cards]
+        cards = [{"power_limit_w": card["limits_w"][1]} | card for card in cards]
         self._state_path.write_text(json.dumps({"cards": cards, "attempts": [], "ncu_runs": []}))
         self.environment = {
             name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"
@@ -76,7 +92,7 @@ class FakeMachine:
 
     @property
     def is_unlocked(self):
-        return not any(self.card[setting] for setting in ("core_lock", "mem_lock", "application"))
+        return not any(self.card[setting] for setting in UNSET)
 
     @property
     def workers(self):
@@ -86,10 +102,15 @@ class FakeMachine:
         with changing_state(self._state_path) as state:
             state["cards"][0] |= settings
 
-    def start(self, *words, env=None, **keywords):
+    def with_cupti(self):
+        """Lets the fake CuPy's programs be traced, by the real tracer."""
+        self.environment["FAKE_CUPTI"] = str(shutil.copy(_fake_cupti(), self.folder / "machine"))
+        return self
+
+    def start(self, *words, env=None, through=(), **keywords):
         """Python with these arguments, in a process group of its own."""
         return subprocess.Popen(
-            [sys.executable, *map(str, words)],
+            [*through, sys.executable, *map(str, words)],
             cwd=self.folder,
             env=self.environment | (env or {}),
             stdout=subprocess.PIPE,
@@ -126,8 +147,17 @@ class FakeMachine:
         return name
 
 
+@cache
+def _fake_cupti():
+    library = Path(os.environ["DVFSMODEL_CACHE"], "libcupti.so.13")
+    includes = [f"-I{folder}" for folder in cuda_files("include")]
+    words = ["g++", "-shared", "-fPIC", "-w", *includes, HERE / "cupti.cpp", f"-Wl,-soname,{library.name}"]
+    subprocess.run([*words, "-o", library], check=True)
+    return library
+
+
 def wait_until(condition):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)

@@ -1,5 +1,6 @@
 """A stateful NVML. Only constants and exception classes come from the real package."""
 
+import os
 import sys
 import time
 from importlib.machinery import PathFinder
@@ -7,16 +8,27 @@ from importlib.util import module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
 
-from fake_state import changing_state, gpu_processes, power_w, read_state, running_clocks
+from fake_state import (
+    UNSET,
+    allowed_clocks,
+    changing_state,
+    gpu_processes,
+    is_busy,
+    living,
+    mark_process,
+    power_w,
+    read_state,
+    running_clocks,
+)
 
 _spec = PathFinder.find_spec("pynvml", [path for path in sys.path if Path(path) != Path(__file__).parent])
 _real = module_from_spec(_spec)
 _spec.loader.exec_module(_real)
 globals().update(
-    {name: value for name, value in vars(_real).items() if name.startswith(("NVML_", "NVMLError"))}
+    {name: value for name, value in vars(_real).items() if name.startswith(("NVML_", "NVMLError", "c_nvml"))}
 )
 
-NOT_SUPPORTED, INVALID_ARGUMENT, NOT_FOUND = 3, 2, 6
+INVALID_ARGUMENT, NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND = 2, 3, 4, 6
 VOLTA, AMPERE, HOPPER = [7, 0], [8, 0], [9, 0]
 
 
@@ -43,6 +55,7 @@ def _set(name, handle, key, value, is_supported=lambda card: True, is_valid=lamb
     with changing_state() as state:
         card = _card(handle, state)
         _require(name not in card["errors"], card["errors"].get(name))
+        _require(os.geteuid() == 0 or not card.get("needs_root"), NO_PERMISSION)
         _require(is_supported(card), NOT_SUPPORTED)
         _require(is_valid(card), INVALID_ARGUMENT)
         card[key] = value
@@ -83,8 +96,29 @@ def nvmlDeviceResetApplicationsClocks(handle):
     _set("ResetApplicationsClocks", handle, "application", None)
 
 
+def nvmlDeviceSetPowerManagementLimit(handle, milliwatts):
+    def is_in_range(card):
+        return type(milliwatts) is int and card["limits_w"][0] <= milliwatts / 1000 <= card["limits_w"][2]
+
+    _set("SetPowerManagementLimit", handle, "power_limit_w", milliwatts / 1000, is_valid=is_in_range)
+
+
+def nvmlDeviceSetPersistenceMode(handle, mode):
+    _set("SetPersistenceMode", handle, "persistent", bool(mode))
+
+
 def nvmlInit():
-    pass
+    """A card without persistence mode forgot its settings when the last process let go of the driver."""
+    if not living("driver") and not all(card["persistent"] for card in read_state()["cards"]):
+        with changing_state() as state:
+            for card in state["cards"]:
+                if not card["persistent"]:
+                    card |= UNSET | {"power_limit_w": card["limits_w"][1]}
+    mark_process("driver")
+
+
+def nvmlDeviceGetPersistenceMode(handle):
+    return int(_card(handle)["persistent"])
 
 
 def nvmlDeviceGetHandleByUUID(uuid):
@@ -117,27 +151,79 @@ def nvmlDeviceGetClockInfo(handle, kind):
 
 
 def nvmlDeviceGetApplicationsClock(handle, kind):
-    return _pick(_card(handle)["application"] or _card(handle)["default"], kind)
+    return _pick(_card(handle)["application"] or _default_application_clocks(handle), kind)
 
 
 def nvmlDeviceGetDefaultApplicationsClock(handle, kind):
-    return _pick(_card(handle)["default"], kind)
+    return _pick(_default_application_clocks(handle), kind)
+
+
+def _default_application_clocks(handle):
+    _require("GeForce" not in _card(handle)["name"], NOT_SUPPORTED)
+    return _card(handle)["default"]
 
 
 def nvmlDeviceGetCurrentClocksThrottleReasons(handle):
     card = _card(handle)
-    capped = running_clocks(card)[0] == card.get("power_capped_mhz")
-    return 0x4 * capped | 0x2 * bool(card["core_lock"] or card["application"])
+    capped = running_clocks(card)[0] < allowed_clocks(card)[0]
+    is_set = bool(card["core_lock"] or card["application"]) and not card.get("hides_locks")
+    return 0x4 * capped | 0x2 * is_set
 
 
-def nvmlDeviceGetEnforcedPowerLimit(handle):
-    return 300_000
+def nvmlDeviceGetPowerManagementLimit(handle):
+    return round(1000 * _card(handle)["power_limit_w"])
+
+
+nvmlDeviceGetEnforcedPowerLimit = nvmlDeviceGetPowerManagementLimit
+
+
+def nvmlDeviceGetPowerManagementDefaultLimit(handle):
+    return 1000 * _card(handle)["limits_w"][1]
+
+
+def nvmlDeviceGetPowerManagementLimitConstraints(handle):
+    return [1000 * watts for watts in _card(handle)["limits_w"][::2]]
+
+
+_meter = SimpleNamespace(step=None, millijoules=1e6)
 
 
 def nvmlDeviceGetTotalEnergyConsumption(handle):
     card = _card(handle)
     _require(card["capability"] >= VOLTA, NOT_SUPPORTED)
-    return round(power_w(card) * 100 * int(time.monotonic() * 10))  # steps every 100 ms
+    step = int(time.monotonic() * 10)  # it steps every 100 ms
+    _meter.millijoules += power_w(card) * 100 * (step - (_meter.step or step))
+    _meter.step = step
+    return round(_meter.millijoules)
+
+
+def nvmlDeviceGetUtilizationRates(handle):
+    busy = is_busy(_card(handle))
+    return SimpleNamespace(gpu=90 * busy, memory=60 * busy)
+
+
+def nvmlGpmQueryDeviceSupport(handle):
+    return SimpleNamespace(isSupportedDevice=_card(handle)["capability"] >= HOPPER)
+
+
+def nvmlGpmSampleAlloc():
+    return _real.c_nvmlGpmSample_t()
+
+
+def nvmlGpmSampleFree(sample):
+    pass
+
+
+def nvmlGpmSampleGet(handle, sample):
+    _meter.watched = handle
+    return sample
+
+
+def nvmlGpmMetricsGet(query):
+    percent = {1: 90, 2: 80, 3: 30, 5: 40, 10: 55}  # graphics, SMs, occupancy, tensor cores and DRAM
+    for metric in query.metrics[: query.numMetrics]:
+        metric.nvmlReturn = 0 if metric.metricId in percent else NOT_SUPPORTED
+        metric.value = percent.get(metric.metricId, 0) * is_busy(_card(_meter.watched))
 
 
 def nvmlDeviceGetFieldValues(handle, fields):

@@ -11,7 +11,7 @@ class Driver:
         return 0 if visible_cards() else 100
 
     def cuDriverGetVersion(self, version):
-        version._obj.value = 13000
+        version._obj.value = visible_cards()[0]["driver_cuda"]
 
     def cuDeviceGetCount(self, count):
         count._obj.value = len(visible_cards())
