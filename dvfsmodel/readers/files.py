@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, NoReturn
 
 from dvfsmodel.errors import DvfsError
 
@@ -33,17 +33,33 @@ class File:
 def opened(path: Path) -> Iterator[File]:
     if not path.exists():
         raise DvfsError(f"There is no file {path}. Check the path.")
-    if (size := path.stat().st_size) > MOST_FILE_BYTES:
-        raise DvfsError(
-            f"{path} is {size / 1e9:.1f} GB, and the limit is {MOST_FILE_BYTES / 1e9:.0f} GB. Profile fewer "
-            "steps or launches, or export a summary (ncu --print-summary per-kernel, nsys stats)."
-        )
+    if path.stat().st_size > MOST_FILE_BYTES:
+        _refuse_too_large(path)
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(io.BufferedReader(io.FileIO(path), HEAD_BYTES))
             if stream.peek().startswith(_GZIP):
-                contents = cast(io.FileIO, gzip.GzipFile(fileobj=stream))
-                stream = stack.enter_context(io.BufferedReader(contents, HEAD_BYTES))
+                stream = stack.enter_context(io.BufferedReader(_Unzipped(path, stream), HEAD_BYTES))
             yield File(path, stream.peek(), stream)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DvfsError(f"{path} is cut off or damaged ({error}). Copy or export it again.") from None
+
+
+class _Unzipped(io.RawIOBase):
+    def __init__(self, path: Path, zipped: BinaryIO) -> None:
+        self._path, self._contents = path, gzip.GzipFile(fileobj=zipped)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._contents.tell() > MOST_FILE_BYTES:
+            _refuse_too_large(self._path)
+        return self._contents.readinto(buffer)
+
+
+def _refuse_too_large(path: Path) -> NoReturn:
+    raise DvfsError(
+        f"{path} holds too much: the limit is {MOST_FILE_BYTES / 1e9:.0f} GB. Profile fewer steps or "
+        "launches, or export a summary (nsys stats, ncu --print-summary per-kernel)."
+    )

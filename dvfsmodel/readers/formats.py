@@ -71,6 +71,7 @@ BY_HEADER: list[Format[list[str], Source]] = [
     Format(_has("duration", "grid_x", "name"), nvprof.read_trace, Kind.TIMES),
     Format(_has("duration", "grid_size", "regs", "name"), nvprof_text.read_trace, Kind.TIMES),
     Format(nsys_stats.is_kernel_summary, nsys_stats.read_kernel_summary, Kind.TIMES),
+    Format(nsys_stats.is_gpu_trace, nsys_stats.read_gpu_trace, Kind.TIMES),
     Format(_has("kernel", "invocations", "metric_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("kernel", "invocations", "event_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("device", "context", "stream", "kernel"), nvprof.read_launch_metrics, Kind.LAUNCHES),

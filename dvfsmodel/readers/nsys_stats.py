@@ -52,6 +52,31 @@ def read_kernel_summary(source: Source) -> list[Row]:
     )
 
 
+def read_gpu_trace(source: Source) -> list[Row]:
+    times, sizes = _columns(source.header, _TIMED), _columns(source.header, _SIZED)
+    units = {column: unit or "ns" for column, unit in times.values()}
+    counts = [*_AXES["grid"], *_AXES["block"], "reg_trd"]
+    units |= dict.fromkeys([*counts, *(column for column, _ in sizes.values())], "")
+    sheet = Sheet.read(_one_table(source), [*units, "device", "strm", "name"])
+    sheet = sheet.where([not name.startswith("[") for name in sheet.text("name")])
+    read = sheet.numbers(units, counts=[*counts, *(name for name, unit in units.items() if unit == "ns")])
+    shared = sum(read[column] * _BYTES[unit or "b"] for column, unit in sizes.values()) + read["reg_trd"] * 0
+    shapes = {
+        shape: [
+            each if all(each) else None
+            for each in zip(*(whole_numbers(read[axis], 0) for axis in axes), strict=True)
+        ]
+        for shape, axes in _AXES.items()
+    }
+    return make_rows(
+        {"time_ms": read[times["duration"][0]], "registers": read["reg_trd"], "shared_bytes": shared},
+        kernel=list(map(source_name, sheet.text("name"))),
+        gpu=[device.rpartition(" (")[0] for device in sheet.text("device")],
+        origin=sheet.origins,
+        **shapes,
+    )
+
+
 def _columns(header: list[str], pattern: re.Pattern[str]) -> dict[str, tuple[str, str]]:
     """By their names without the unit: the whole name, and the unit."""
     return {match[1]: (match[0], match[2] or "") for name in header if (match := pattern.fullmatch(name))}

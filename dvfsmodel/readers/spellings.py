@@ -9,10 +9,11 @@ from dvfsmodel.profiles.emulation import EMULATION_COLUMNS
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.dcgm import DCGM_NAMES
 
-NUMBERS = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "repeats", "running_core_mhz", "energy_mj")
+STAND_INS = ("energy_mj", "busy", "memory_busy")  # for power, SM activity and DRAM utilisation
+NUMBERS = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "repeats", "running_core_mhz", *STAND_INS)
 TEXTS = tuple(each.name for each in fields(Profile) if each.type == str | None and each.compare)
 TRUTHS = tuple(each.name for each in fields(Profile) if each.type is bool)
-_OURS = frozenset((*NUMBERS, *TEXTS, *TRUTHS, "grid", "block", "notes", "variant", "launch_id"))
+_OURS = {*NUMBERS, *TEXTS, *TRUTHS, "grid", "block", "notes", "variant", "launch_id"} - {*STAND_INS}
 FRACTIONS = frozenset(("warp_efficiency", "occupancy", "occupancy_limit", "sm_activity")) | frozenset(
     name for name in NUMERIC_FIELDS if name.endswith("_utilisation")
 )
@@ -33,8 +34,11 @@ _SPELLINGS = {
     "power_limit_w": rf"(?:enforced_)?power_?(?:limit|cap){_WATTS}",
     "energy_mj": rf"{_MEAN}energy_?([uµμmk]?j)(?:oules?)?",
     "throttle_reasons": r"throttle_reason()",
+    "busy": r"utili[sz]ation_gpu(?:_(%))?",
+    "memory_busy": r"utili[sz]ation_memory(?:_(%))?",
 }
 _USUAL_UNITS = {"core_mhz": "mhz", "mem_mhz": "mhz", "time_ms": None, "power_w": "w", "power_limit_w": "w"}
+_USUAL_UNITS |= {"busy": "%", "memory_busy": "%"}
 _USUAL_UNITS |= {"energy_mj": "mj", "running_core_mhz": "mhz", "requested_core_mhz": "mhz"}
 _PERCENT = re.compile(r"_?(?:%|pct|percent)$")
 _UTILISATION = re.compile(r"_util(?:ization)?$")

@@ -6,21 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.emulation import EMULATION_COLUMNS, Emulation
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
 from dvfsmodel.readers.rows import Counters, Row, dim3, grouped
+from dvfsmodel.readers.samples import DRAM_OF_MEMORY_BUSY
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source, key
-from dvfsmodel.readers.spellings import NUMBERS, TEXTS, TRUTHS, Spelt, spelt_columns
+from dvfsmodel.readers.spellings import NUMBERS, STAND_INS, TEXTS, TRUTHS, Spelt, spelt_columns
 from dvfsmodel.readers.units import parse_unit
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
 
 REQUIRED = ("kernel", "core_mhz", "mem_mhz", "time_ms")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
+_NOT_THROTTLED = re.compile(r"(?:0x)?0+(?:\.0)?|no|false|not active", re.IGNORECASE)
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 _NO_TEXT = ("n/a", "na", "nan", "null", "none", "-")
 
@@ -40,6 +43,9 @@ def read_table(source: Source) -> list[Row]:
     spelt = spelt_columns(source.header)
     others = other_columns(source.header, [each.column for each in spelt.values()])
     sheet = Sheet.read(source, [*(each.column for each in spelt.values()), *others])
+    if "gpu" not in spelt and (column := _column_of_cards(sheet, others)):
+        spelt["gpu"] = Spelt(column, "")
+        others.remove(column)
     sheet, spelt = _with_row_of_units(sheet, spelt)
     sheet = _without_total(sheet, spelt["kernel"].column, spelt.get("core_mhz", spelt["time_ms"]).column)
     read = sheet.numbers(dict(each for name, each in spelt.items() if name in NUMBERS))
@@ -48,11 +54,8 @@ def read_table(source: Source) -> list[Row]:
     )
     ours = Sheet(source, {name: sheet.cells[each.column] for name, each in spelt.items()}, sheet.lines)
     texts = _text_columns(ours)
-    if "energy_mj" in numbers:
-        with np.errstate(all="ignore"):
-            numbers["power_w"] = first_known(
-                numbers["power_w"], numbers.pop("energy_mj") / numbers["time_ms"]
-            )
+    if spelt.keys() & STAND_INS:
+        _use_stand_ins(numbers)
     if {"power_limit_w", "running_core_mhz", "core_is_cap"} & set(spelt):
         texts["core_is_cap"] = _settle_core(ours, numbers)
     elif "core_mhz" not in spelt:
@@ -76,9 +79,21 @@ def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
         texts["notes"] = [text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")]
     if variant := next((name for name in ("variant", "launch_id") if name in sheet.cells), None):
         texts["variant"] = _texts(sheet, variant)
+    if "throttle_reasons" in texts:
+        texts["throttle_reasons"] = [
+            "" if _NOT_THROTTLED.fullmatch(text) else text for text in texts["throttle_reasons"]
+        ]
     if "gpu" in texts and all(len(name) < 3 and name.isdigit() for name in texts["gpu"]):
         texts.setdefault("variant", texts.pop("gpu"))  # indices, which name no card
     return texts
+
+
+def _use_stand_ins(numbers: Counters) -> None:
+    energy_mj, busy, memory_busy = (numbers.pop(name, numbers.unknown) for name in STAND_INS)
+    with np.errstate(all="ignore"):
+        numbers["power_w"] = first_known(numbers["power_w"], energy_mj / numbers["time_ms"])
+    numbers["sm_activity"] = first_known(numbers["sm_activity"], busy)
+    numbers["dram_utilisation"] = first_known(numbers["dram_utilisation"], DRAM_OF_MEMORY_BUSY * memory_busy)
 
 
 def _settle_core(sheet: Sheet, numbers: Counters) -> list[bool]:
@@ -99,6 +114,13 @@ def _settle_core(sheet: Sheet, numbers: Counters) -> list[bool]:
 def _follows_limit(core_mhz: list[float], limit_w: list[float]) -> bool:
     """In a sweep of limits alone, a clock that differs from limit to limit can only have been observed."""
     return len(set(limit_w)) == len(limit_w) > 2 and len(set(core_mhz)) > 2
+
+
+def _column_of_cards(sheet: Sheet, others: list[str]) -> str | None:
+    """nvidia-smi heads the card `name`, and profilers `Device`. Other tables mean other things by those."""
+    return next(
+        (name for name in ("name", "device") if name in others and find_gpu(sheet.cells[name][-1])), None
+    )
 
 
 def _with_row_of_units(sheet: Sheet, spelt: dict[str, Spelt]) -> tuple[Sheet, dict[str, Spelt]]:

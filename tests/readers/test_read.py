@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.readers import sheet
+from dvfsmodel.readers import files, sheet
 from dvfsmodel.readers.files import MOST_FILE_BYTES
 from dvfsmodel.readers.read import read_profiles
 
@@ -51,6 +51,18 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
     monkeypatch.setattr(sheet, "MOST_ROWS", 2)
     with pytest.raises(DvfsError, match="launches or rows, which is the limit"):
         read(TABLE + "j,1380,877,1\n" * 2)
+
+
+def test_a_gzipped_file_is_read_up_to_the_same_limit(read, monkeypatch):
+    assert read(gzip.compress(TABLE.encode())) == read(TABLE)
+    monkeypatch.setattr(files, "MOST_FILE_BYTES", 100_000)
+    with pytest.raises(DvfsError, match="holds too much"):
+        read(gzip.compress(b"x" * 500_000))
+
+
+def test_a_file_and_its_folder_are_read_once(tmp_path):
+    (tmp_path / "0.csv").write_text(TABLE)
+    assert read_profiles([tmp_path, tmp_path / "0.csv"])[0].repeats == 1
 
 
 def test_a_pipe_is_read_without_importing_pandas():

@@ -21,6 +21,9 @@ HEADER = "kernel,core_mhz,mem_mhz,time_ms"
         ("energy_J", "0.4", "power_w", 200),
         ("power.limit [W]", "150", "power_limit_w", 150),
         ("gpu_name", "Tesla V100-SXM2-16GB", "gpu", "v100-sxm2"),
+        ("name", "Tesla V100-SXM2-16GB", "gpu", "v100-sxm2"),
+        ("utilization.memory [%]", "80 %", "dram_utilisation", 0.68),
+        ("throttle_reasons", "0x0000000000000000", "throttle_reasons", None),
         ("gpu", "0", "gpu", "v100"),
     ],
 )
