@@ -40,8 +40,8 @@ class Subject:
 
     @staticmethod
     def of(model: Model, profiles: list[Profile]) -> "Subject":
-        curves = model.curves(profiles)
-        return Subject(model, profiles, *_against_one_setting(curves, profiles))
+        sound = model.sound(profiles)
+        return Subject(model, list(sound), *_against_one_setting(model.curves(sound), sound))
 
     @property
     def timeline(self) -> Timeline | None:
@@ -95,15 +95,19 @@ def find_subjects(*, gpu: str | None = None, model: ModelChoice = None, **inputs
         and any(isinstance(each, Path) and is_code(each) for each in as_sources(inputs["inputs"]))
     ):
         card = get_gpu(gpu)  # fails: only measurements can stand in for a card's entry
-    groups = defaultdict(list)
-    for each in profile(gpu=card or None, **inputs):
-        groups[None if card else each.gpu, each.timeline].append(each)
-    if gpu and not card and not all(name and same_gpu(name, gpu) for name, _ in groups):
+    profiles = profile(gpu=card or None, **inputs)
+    names = {each.gpu for each in profiles}
+    if gpu and not card and not all(name and same_gpu(name, gpu) for name in names):
         card = get_gpu(gpu)  # fails likewise
+    # A model of several cards answers for each on its own.
+    apart = {name for name in names if not card or (loaded and not gpu and loaded.of_gpu(name) is not loaded)}
+    groups = defaultdict(list)
+    for each in profiles:
+        groups[each.gpu if each.gpu in apart else None, each.timeline].append(each)
     model_for = cache(model_of)
     return [
-        Subject.of(loaded or model_for(target_gpu(card or None, profiles)), profiles)
-        for profiles in groups.values()
+        Subject.of(loaded.of_gpu(name) if loaded else model_for(target_gpu(card or None, group)), group)
+        for (name, _), group in groups.items()
     ]
 
 
@@ -127,7 +131,7 @@ def _against_one_setting(curves: Fleet, profiles: Sequence[Profile]) -> tuple[Fl
 
 
 def _load(model: Model | str | os.PathLike[str], gpu: str | None) -> Model:
-    loaded = model if isinstance(model, Model) else load(model)
+    loaded = (model if isinstance(model, Model) else load(model)).of_gpu(gpu)
     if gpu is not None and not same_gpu(gpu, loaded.gpu.name):
         raise DvfsError(
             f"The model is of the GPU '{loaded.gpu.name}', so it cannot answer for '{gpu}'. "

@@ -41,7 +41,7 @@ def print_records(
     else:
         from dvfsmodel.tables.csv_text import write_csv
 
-        write_csv(list(map(_nulled, records)), sys.stdout)
+        write_csv(list(records), sys.stdout)
 
 
 def _print_json(records: Iterable[Record]) -> None:
@@ -53,11 +53,6 @@ def _print_json(records: Iterable[Record]) -> None:
     for index, record in enumerate(records):
         sys.stdout.write((",\n " if index else "") + encode(record).decode())
     sys.stdout.write("]\n")
-
-
-def _nulled(record: Record) -> Record:
-    unknown = [name for name, value in record.items() if value is not None and _is_unknown(value)]
-    return {**record, **dict.fromkeys(unknown)} if unknown else record
 
 
 def _print_table(rows: Sequence[Record]) -> None:

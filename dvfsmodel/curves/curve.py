@@ -17,7 +17,8 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
 FORMAT = "dvfsmodel curve"
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = (1, 2)  # the second adds `time.host` and `reference_power`
+NEGLIGIBLE = 1e-5  # of the time
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,7 +70,7 @@ class Curve(Kernels[float]):
         """The numbers of the formula in docs/library.md, for a scheduler in any language."""
         document = {
             "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format_version": self._format_version(),
             "kernel": self.kernel,
             "gpu": self.gpu_name,
             "launches": self.launches,
@@ -86,7 +87,7 @@ class Curve(Kernels[float]):
     def from_json(text: str | bytes) -> "Curve":
         try:
             document = json.loads(text, parse_constant=_refuse_constant)
-            if (document["format"], document["format_version"]) != (FORMAT, FORMAT_VERSION):
+            if document["format"] != FORMAT or document["format_version"] not in FORMAT_VERSIONS:
                 raise ValueError(
                     f"it is a {document['format']} of format version {document['format_version']}"
                 )
@@ -106,9 +107,15 @@ class Curve(Kernels[float]):
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
             raise DvfsError(
-                f"This is not a {FORMAT} of format version {FORMAT_VERSION}: {cause}. "
+                f"This is not a {FORMAT} of format version 1 or 2: {cause}. "
                 "Write it again with Curve.to_json."
             ) from error
+
+    def _format_version(self) -> int:
+        """The lowest that describes this curve, so that the simpler formula serves wherever it can."""
+        formula, clocks = self.time.formula, self.pairs.arrays
+        host_share = 1 - formula._replace(host=0.0).time_ms(*clocks) / formula.time_ms(*clocks)
+        return 2 if self.reference_power or host_share.max() > NEGLIGIBLE else 1
 
     def _name(self, index: int) -> str:
         return self.kernel

@@ -1,22 +1,16 @@
 """Fleets for tests, from the shipped priors."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from dvfsmodel import Profile, load
 from dvfsmodel.catalogue.lookup import get_gpu
-from dvfsmodel.curves.fleet import Fleet
-from dvfsmodel.model.power.power_model import PowerModel
-from dvfsmodel.model.response.clock_response import ClockResponse
-from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns
-from dvfsmodel.profiles.profile import Profile
 
 
 def fleet_of(profiles, gpu, *, with_power=True):
-    columns = Columns(profiles)
-    time = ClockResponse.fit([], gpu, Settings()).predict(columns, gpu, np.zeros(len(profiles)))
-    power = PowerModel.fit([], gpu, Settings()).predict(columns, gpu, time) if with_power else None
-    names, launches = zip(*((profile.kernel, profile.launches) for profile in profiles), strict=True)
-    return Fleet(names, gpu.name, launches, time, power, (columns.core_mhz, columns.mem_mhz), gpu.clock_pairs)
+    model = load(gpu.name)
+    return (model if with_power else replace(model, power=None)).curves(profiles)
 
 
 def varied_fleet(gpu_name="v100", kernels=7, *, with_power=True):

@@ -99,7 +99,7 @@ def test_pickle_and_json_give_the_same_curve(with_power):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda document: document.update(format_version=2), "version 2"),
+        (lambda document: document.update(format_version=3), "version 3"),
         (lambda document: document.pop("time"), "no 'time'"),
         (lambda document: document["power"].update(core_mj=float("nan")), "NaN"),
         (lambda document: document["power"].update(core_mj=-1), "core_mj.*-1"),

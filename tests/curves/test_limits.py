@@ -1,3 +1,4 @@
+import json
 import pickle
 
 import numpy as np
@@ -61,6 +62,7 @@ def test_a_limited_curve_keeps_its_reference_through_json_and_pickle(fleet):
     limited = fleet[0].with_power_limit(100)
     for copy in Curve.from_json(limited.to_json()), pickle.loads(pickle.dumps(limited)):
         assert copy.predict(1380, 877) == limited.predict(1380, 877)
+    assert [json.loads(each.to_json())["format_version"] for each in (fleet[0], limited)] == [1, 2]
     assert limited.with_power_limit(250).predict(1380, 877).slowdown == pytest.approx(0)
 
 
