@@ -31,6 +31,7 @@ class LaunchRequest:
     include_dirs: tuple[Path, ...] = ()
     label: str | None = None  # what to call the result, if not by the kernel's name
     synthetic: bool = False
+    newest_cuda: int | None = None  # the newest major version whose machine code the driver at hand loads
     runs_main: bool = True  # take the launches from the file's `main`, if it has one
     main_args: tuple[str, ...] = ()
     among_others: bool = False  # the kernels and parameters that it names may be those of another input

@@ -31,9 +31,9 @@ class Prepared:
     sources: Sources
 
 
-def prepare_launches(request: LaunchRequest, gpu: Gpu) -> list[Launch]:
+def prepare_launches(request: LaunchRequest, gpu: Gpu, newest_cuda: int | None = None) -> list[Launch]:
     """Those of the file's `main`, else one for each kernel, that the request means and the card can run."""
-    prepared = prepare(request, gpu)
+    prepared = prepare(replace(request, newest_cuda=newest_cuda), gpu)
     for warning in prepared.warnings:
         logging.getLogger(__name__).warning(warning)
     return prepared.launches
@@ -82,7 +82,7 @@ def _seems_to_have_main(request: LaunchRequest) -> bool:
 def _build_program(request: LaunchRequest, gpu: Gpu) -> "Program":
     from dvfsmodel.compiler.program.build import build_program
 
-    return build_program(replace(request, kernel=None), gpu)
+    return build_program(replace(request, kernel=None, newest_cuda=None), gpu)
 
 
 def _assumed(reading: Reading, request: LaunchRequest, gpu: Gpu) -> Launch:

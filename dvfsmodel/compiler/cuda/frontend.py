@@ -15,6 +15,8 @@ LANGUAGE_FLAGS = ("-std=c++17", "-w")
 # Headers whose functions only mark places for a profiler, with the prefix of their names.
 PROFILER_HEADERS = {"cuda_profiler_api.h": "cudaProfiler", "nvToolsExt.h": "nvtx"}
 
+_TORCH_HEADER = re.compile(r"(torch|ATen|c10|THC|pybind11)/")
+_TORCH_STAND_IN = Path(__file__).with_name("torch.cuh")
 _LIBRARY_TYPES = ("cuComplex.h", "cuda_fp16.h", "cuda_bf16.h")
 _DEFINE = re.compile(r"([A-Za-z_]\w*(?:\([\w ,.]*\))?)(?:=(.*[^\\\n]|))?")
 _KERNEL_NAME = re.compile(r"[\w:\s]+<[^;{}#\"/\\\n]*>\s*")
@@ -39,12 +41,19 @@ class Frontend(Protocol):
 
 def stand_in(header: str) -> str:
     """For a header that is missing. Those of CUDA's libraries also bring types that kernels use."""
+    if _TORCH_HEADER.match(header):
+        return f'#include "{_TORCH_STAND_IN}"\n'
     return "".join(f"#include <{name}>\n" for name in _LIBRARY_TYPES) if library_of(header) else ""
 
 
 def library_of(header: str) -> str | None:
-    found = re.fullmatch(r"(cublas|cusparse|cusolver|cufft|cudnn|nccl)\w*\.h", header)
+    found = re.fullmatch(r"(cublas|cusparse|cusolver|cufft|cudnn|nccl|curand(?=\.))\w*\.h", header)
     return found[1] if found else None
+
+
+def is_for_the_host(header: str) -> bool:
+    """Whether kernels are known to take no setting from it."""
+    return bool(library_of(header) or _TORCH_HEADER.match(header) or Path(header).name in PROFILER_HEADERS)
 
 
 def names_an_instance(kernel: str) -> bool:

@@ -37,3 +37,23 @@ DVFSMODEL_FETCH(tex1Dfetch)
 DVFSMODEL_FETCH(tex1D)
 DVFSMODEL_FETCH(tex2D)
 DVFSMODEL_FETCH(tex3D)
+
+// CUB's functors of before CUDA 13. Behind a using-directive, they give way to those of an older CUB.
+#if __CUDACC_VER_MAJOR__ >= 13
+#define DVFSMODEL_FUNCTOR(name, result)                                               \
+  struct name {                                                                       \
+    template <class A, class B>                                                       \
+    __host__ __device__ auto operator()(const A& a, const B& b) const { return result; } \
+  };
+namespace cub {
+namespace dvfsmodel {
+DVFSMODEL_FUNCTOR(Sum, a + b)
+DVFSMODEL_FUNCTOR(Difference, a - b)
+DVFSMODEL_FUNCTOR(Max, a < b ? b : a)
+DVFSMODEL_FUNCTOR(Min, b < a ? b : a)
+DVFSMODEL_FUNCTOR(Equality, a == b)
+DVFSMODEL_FUNCTOR(Inequality, a != b)
+}  // namespace dvfsmodel
+using namespace dvfsmodel;
+}  // namespace cub
+#endif

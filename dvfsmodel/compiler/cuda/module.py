@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,10 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.frontend import (
-    PROFILER_HEADERS,
     WANTED_VARIABLE,
     Frontend,
     Source,
-    library_of,
+    is_for_the_host,
     main_file,
     names_an_instance,
 )
@@ -63,6 +62,7 @@ def compile_key(request: LaunchRequest, gpu: Gpu) -> str:
         cache.code_version("compiler"),
         toolchain.fingerprint(),
         gpu.compute_capability,
+        request.newest_cuda,
         main_file(request),
         [folder.absolute() for folder in request.include_dirs],
     )
@@ -96,7 +96,7 @@ def _build(request: LaunchRequest, gpu: Gpu) -> cache.Made:
             files = [request.path.absolute()]
         else:
             built, files = _build_source(request, _frontend(gpu, Path(folder)))
-        cubin, resources = assemble(built["ptx"], gpu, Path(folder))
+        cubin, resources = assemble(built["ptx"], gpu, Path(folder), request.newest_cuda)
     order = {entry: place for place, entry in enumerate(re.findall(r"\.entry\s+([\w$%]+)", built["ptx"]))}
     built["resources"] = {
         entry: asdict(resources[entry]) for entry in sorted(resources, key=order.__getitem__)
@@ -135,11 +135,7 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
         "host_blocks": launched_blocks(outline),
         "has_main": any(piece.name == "main" and not piece.parent for piece in outline.pieces),
         "host_error": str(host_errors[0]) if host_errors else None,
-        "missing_headers": [
-            header
-            for header in source.missing_headers
-            if not (library_of(header) or Path(header).name in PROFILER_HEADERS)
-        ],
+        "missing_headers": list(filterfalse(is_for_the_host, source.missing_headers)),
     }
     if debug_ptx:
         debug = DebugInfo(debug_ptx)

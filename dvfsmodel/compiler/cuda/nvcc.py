@@ -8,7 +8,13 @@ from dvfsmodel.compiler.cuda.diagnostics import compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
 from dvfsmodel.compiler.processes import run_tool
 
-_FLAGS = (*LANGUAGE_FLAGS, "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler")
+_FLAGS = (
+    *LANGUAGE_FLAGS,
+    "--expt-relaxed-constexpr",
+    "--extended-lambda",
+    "-allow-unsupported-compiler",
+    "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",  # installing PyTorch later changes the runtime's headers alone
+)
 _MAIN = "command line"
 _STUBS = "stubs" + "/up" * 8  # deep enough for a header named ../../common/x.h
 _USUAL_INCLUDES = "".join(f"#include <c{name}>\n" for name in ("stdint", "stdio", "float", "assert"))
@@ -39,9 +45,10 @@ class Nvcc:
             missing.append(header[1])
         text = (self.folder / "main.ii").read_text("utf-8", "surrogateescape")
         text = self.unlinked(text, include_dirs) if include_dirs else text
-        entered = set(_ENTERED_FILE.findall(text)) - {str(LEGACY_HEADER)}
+        entered = set(_ENTERED_FILE.findall(text))
         cuda = next(str(Path(file).parent) for file in entered if file.endswith("/crt/host_config.h"))
-        user_files = {file for file in entered if not Path(file).is_relative_to(Path(cuda).parent)}
+        theirs = Path(cuda).parent, LEGACY_HEADER.parent
+        user_files = {file for file in entered if not any(map(Path(file).is_relative_to, theirs))}
         return Source(text=text, user_files=frozenset({_MAIN, *user_files}), missing_headers=tuple(missing))
 
     def to_ptx(self, text: str, *, debug: bool) -> tuple[str | None, str]:

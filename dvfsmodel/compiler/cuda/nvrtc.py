@@ -51,7 +51,7 @@ class Nvrtc:
                 if path and str(path.resolve()) not in parents:
                     content = path.read_text("utf-8-sig", "surrogateescape")
                     yield from lines(str(path), content, (*parents, str(path.resolve())))
-                elif any((folder / header).is_file() for folder in _cuda_include_dirs()):
+                elif any((folder / header).is_file() for folder in _cuda_include_dirs(self.library)):
                     yield (
                         _CUB_PRIMITIVES
                         if header == "cub/cub.cuh"
@@ -70,7 +70,7 @@ class Nvrtc:
     def to_ptx(self, text: str, *, debug: bool) -> tuple[str | None, str]:
         nvrtc = _load(self.library)
         flags = [f"-arch={self.target.replace('sm', 'compute')}", *_FLAGS, "-G" if debug else "-lineinfo"]
-        flags += [f"-I{folder}" for folder in _cuda_include_dirs()]
+        flags += [f"-I{folder}" for folder in _cuda_include_dirs(self.library)]
         program = ctypes.c_void_p()
 
         def fetch(what: str) -> str:
@@ -99,7 +99,12 @@ def _load(library: Path) -> ctypes.CDLL:
 
 
 @cache
-def _cuda_include_dirs() -> list[Path]:
-    """Each comes in a wheel of its own, so one may be the system's."""
-    parts = "cuda_fp16.h", "crt", "cccl/cub"
-    return [path.parent for part in parts for path in cuda_files(f"include/{part}")[:1]]
+def _cuda_include_dirs(library: Path) -> list[Path]:
+    """Each comes in a wheel of its own. Those that lie nearest NVRTC are of its version."""
+
+    def nearness(path: Path) -> tuple[bool, bool]:
+        return path.is_relative_to(library.parent.parent), ("cu13" in path.parts) == ("cu13" in library.parts)
+
+    parts = ["cuda_fp16.h"], ["crt"], ["cccl/cub", "cub"]
+    found = ([path for name in names for path in cuda_files(f"include/{name}")] for names in parts)
+    return [max(paths, key=nearness).parent for paths in found if paths]

@@ -37,7 +37,7 @@ class Token(NamedTuple):
 class Piece:
     """A stretch of the text. A class holds its members, and a host function's body its statements."""
 
-    kind: Literal["declaration", "class", "function", "body", "statement", "condition"]
+    kind: Literal["declaration", "class", "function", "parameters", "body", "statement", "condition"]
     tokens: list[Token] = field(repr=False)
     parent: "Piece | None"
     head: str = ""  # of a declaration, class or function: its text up to the body
@@ -143,7 +143,12 @@ class Outline:
         if brace is not None and is_class:
             self._scope(brace + 1, self._closing[brace], piece, namespace)
         elif brace is not None and name and not piece.is_device:
+            if opening := next((at + 1 for at in range(first, brace - 1) if self._is_call(at, name)), None):
+                self._add("parameters", opening, min(self._closing[opening], brace - 1), piece)
             self._statements(brace + 1, last, self._add("body", brace, last, piece))
+
+    def _is_call(self, at: int, name: str) -> bool:
+        return (self._tokens[at].text, self._tokens[at + 1].text) == (name, "(") and name != "operator"
 
     def _statements(self, at: int, end: int, body: Piece) -> None:
         """Blocks are not pieces: only the conditions and simple statements in them are."""
@@ -164,7 +169,7 @@ class Outline:
 
     def _add(
         self,
-        kind: Literal["body", "statement", "condition"],
+        kind: Literal["parameters", "body", "statement", "condition"],
         first: int,
         last: int,
         parent: Piece,

@@ -17,8 +17,9 @@ from dvfsmodel.compiler.processes import run_tool
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 
+LAST_BEFORE_TURING = 12  # the last CUDA that builds for those cards
 _REMEDIES = {
-    "requires .target|not supported on": "Name a card that has the feature with --gpu.",
+    "requires .target|not supported on": "The card lacks this instruction. Name one that has it with --gpu.",
     "Unresolved extern": "Pass a file that includes both the kernel and that function's definition.",
     "too much shared data": "Make the arrays smaller, or make them `extern` and pass --shared.",
 }
@@ -31,20 +32,29 @@ class Resources:
     local_bytes: int
 
 
-def assemble(ptx: str, gpu: Gpu, folder: Path) -> tuple[bytes | None, dict[str, Resources]]:
-    """The cubin, if it runs on this card, and what each entry uses."""
+def assemble(
+    ptx: str, gpu: Gpu, folder: Path, newest_cuda: int | None
+) -> tuple[bytes | None, dict[str, Resources]]:
+    """The cubin, if it runs on this card under a driver that takes `newest_cuda`, and what each entry uses."""
     assemblers = cuda_files("bin/ptxas")
     if not assemblers:
         raise DvfsError(f"ptxas was not found. Install it: {INSTALL_HINT}")
-    is_old = gpu.compute_capability < OLDEST_TARGET
-    for assembler in assemblers if is_old else ():  # only CUDA 12's builds for it
-        cubin, output = _run(assembler, ptx, target(gpu.compute_capability), folder)
-        if cubin:
-            return cubin, _resources(output)
+    if gpu.compute_capability < OLDEST_TARGET:
+        newest_cuda = LAST_BEFORE_TURING
+    for assembler in assemblers:
+        if newest_cuda is None or _major_version(assembler, folder) <= newest_cuda:
+            cubin, output = _run(assembler, ptx, target(gpu.compute_capability), folder)
+            if cubin:
+                return cubin, _resources(output)
     cubin, output = _run(assemblers[0], ptx, ptx_target(gpu), folder)
     if cubin is None:
         raise _assembly_error(output)
-    return None if is_old else cubin, _resources(output)
+    return None, _resources(output)
+
+
+def _major_version(assembler: Path, folder: Path) -> int:
+    found = re.search(r"release (\d+)", run_tool([assembler, "--version"], folder)[1])
+    return int(found[1]) if found else 0
 
 
 def _assembly_error(output: str) -> DvfsError:

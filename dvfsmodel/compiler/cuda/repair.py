@@ -103,6 +103,8 @@ def _replacements(piece: Piece, edits: dict[Piece, str]) -> list[str]:
 
 def _stand_ins(piece: Piece) -> list[str]:
     words = [token.text for token in piece.tokens]
+    if piece.kind == "parameters":  # the function's launches may still name their instances
+        return ["(...)"] if "<<<" in (piece.parent or piece).words else []
     if piece.kind == "condition":
         return ["(;;)" if piece.name == "for" else "(0)"]
     if piece.kind == "statement":

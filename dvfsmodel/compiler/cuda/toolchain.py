@@ -8,7 +8,7 @@ from pathlib import Path
 from dvfsmodel.catalogue.gpu import Gpu
 
 OLDEST_TARGET = 7.5  # of CUDA 13
-INSTALL_HINT = "pip install 'cuda-toolkit[nvcc,nvrtc,cudart,cccl,crt]==13.0.*'"
+INSTALL_HINT = "pip install 'cuda-toolkit[nvcc,nvvm,nvrtc,cudart,cccl,crt]==13.*'"
 _SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
 
 
@@ -43,8 +43,8 @@ def fingerprint() -> list[object]:
 
 
 def target(compute_capability: float) -> str:
-    """`sm_70` and so on. Hopper's `sm_90a` adds its own instructions, such as wgmma."""
-    return f"sm_{round(compute_capability * 10)}" + "a" * (compute_capability == 9.0)
+    """`sm_70` and so on. From Hopper on, `sm_90a` and the like add the card's own instructions."""
+    return f"sm_{round(compute_capability * 10)}" + "a" * (compute_capability >= 9.0)
 
 
 def ptx_target(gpu: Gpu) -> str:
