@@ -17,7 +17,7 @@ LEARNER_SETTINGS: dict[str, Any] = {
         "trees": 150, "max_depth": 4, "learning_rate": 0.06, "min_child_weight": 2, "subsample": 0.7,
         "colsample_bynode": 0.5, "objective": "reg:pseudohubererror", "huber_slope": 0.1, "base_score": 0,
     },
-    "svr": {"C": 0.2, "epsilon": 0.03, "gamma": 0.02},
+    "svr": {"C": 0.5, "epsilon": 0.04, "gamma": 0.015},
 }  # fmt: skip
 # Each tool's view of a kernel, by the fields that it gives beside the time.
 VIEWS = {

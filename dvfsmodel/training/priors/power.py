@@ -28,6 +28,8 @@ from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
+ALGORITHM = "svr"  # on the H100's synthetic kernels it carries over to other recipes better than trees do
+
 
 def sources() -> list[Source]:
     """Left out: the GTX 980's low sweep and the RTX 2070 Super's, which are far from stock voltages."""
@@ -59,9 +61,8 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
         for source, sample in zip(sources, samples, strict=True)
         if sample.has_activity.any()
     ])  # fmt: skip
-    learner = fit_learner(
-        settings.algo, level.features, level.misses, weights=level.weights, **LEARNER_SETTINGS
-    )
+    as_measured = level.weights > misses.POORER_VIEW
+    learner = fit_learner(ALGORITHM, level.features[as_measured], level.misses[as_measured], **LEARNER_SETTINGS)
     return replace(prior, shared={**prior.shared, "learner": learner.to_dict()}, cards=cards)
 
 
