@@ -5,20 +5,19 @@ import numpy as np
 import pytest
 
 from dvfsmodel.catalogue.lookup import get_gpu
-from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.curves.power_curve import NO_LIMIT
+from dvfsmodel.folders import shipped
 from dvfsmodel.model.load import load
+from dvfsmodel.model.model import Model
 from dvfsmodel.model.power.power_model import PowerModel
-from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.read import read_profiles
 from dvfsmodel.training.data import load_training_data
 from tests.curves.fleets import fleet_of
 
 V100 = get_gpu("v100")
-UNRATED = replace(V100, name="unrated", power_limit_w=None, overclocked=True)
+UNRATED = replace(V100, name="unrated", power_limit_w=None, clocks_from="measurements")
 CORES = (1380, 1290, 1200, 1110, 1020, 900, 750, 600)
 KNEE_MHZ = 1150
 
@@ -51,11 +50,8 @@ def suite(**options):
     return [simulated(index, *pair, **options) for index, pair in enumerate(shares)]
 
 
-def curve_of(model, profile, gpu=V100):
-    columns = Columns([profile])
-    time = ClockResponse.fit([], gpu, Settings()).predict(columns, gpu, np.zeros(1))
-    power = model.predict(columns, gpu, time)
-    return Fleet(["k"], gpu.name, 1, time, power, gpu.default_clocks, gpu.clock_pairs)[0]
+def fitted(workloads, gpu=V100, **settings):
+    return Model.fit(workloads, gpu, Settings(**settings), absolute_time=False)
 
 
 def worst_miss(curve, workload):
@@ -64,16 +60,16 @@ def worst_miss(curve, workload):
 
 @pytest.fixture(scope="module")
 def model():
-    return PowerModel.fit(suite(), V100, Settings())
+    return fitted(suite())
 
 
 def test_it_finds_the_knee_and_predicts_a_new_kernel(model):
-    assert model.traits.card.knee * 1380 == pytest.approx(KNEE_MHZ, abs=25)
-    assert model.carried_over == ("mem",)
+    assert model.power.physics.knee * model.power.scale.core_mhz == pytest.approx(KNEE_MHZ, abs=25)
+    assert model.power.carried_over == ("mem",)
     unseen = simulated(99, issue=0.6, dram=0.2)
     given = replace(unseen, other_clocks=())
-    assert worst_miss(curve_of(model, given), unseen) < 0.04
-    assert worst_miss(curve_of(model, replace(given, power_w=None)), unseen) < 0.08
+    assert worst_miss(model.curve(given), unseen) < 0.04
+    assert worst_miss(model.curve(replace(given, power_w=None)), unseen) < 0.08
 
 
 def test_clean_readings_overrule_the_prior():
@@ -84,7 +80,7 @@ def test_clean_readings_overrule_the_prior():
         replace(with_cubic_power(each), other_clocks=tuple(map(with_cubic_power, each.other_clocks)))
         for each in suite()[:12]
     )
-    curve = curve_of(PowerModel.fit(training, V100, Settings()), replace(unseen, other_clocks=()))
+    curve = fitted(training).curve(replace(unseen, other_clocks=()))
     assert worst_miss(curve, unseen) < 0.02
 
 
@@ -101,7 +97,7 @@ def test_less_information_widens_the_interval(model):
     read = replace(simulated(99, issue=0.4, dram=0.4), other_clocks=())
     unread = replace(read, power_w=None)
     bare = replace(unread, ipc=None, dram_utilisation=None, sm_activity=None)
-    predictions = [curve_of(model, profile).predict(1110, 877) for profile in (read, unread, bare)]
+    predictions = [model.curve(profile).predict(1110, 877) for profile in (read, unread, bare)]
     widths = [at.power_high_w / at.power_low_w for at in predictions]
     assert widths[0] < widths[1] < widths[2]
     assert predictions[2].power_w == pytest.approx(predictions[0].power_w, rel=0.2)
@@ -109,7 +105,7 @@ def test_less_information_widens_the_interval(model):
 
 @pytest.mark.parametrize("reading_w", [8.0, 120.0, 320.0])
 def test_it_passes_through_any_reading_and_rises_with_the_clock(model, reading_w):
-    curve = curve_of(model, replace(simulated(0, 0.4, 0.4), other_clocks=(), power_w=reading_w))
+    curve = model.curve(replace(simulated(0, 0.4, 0.4), other_clocks=(), power_w=reading_w))
     assert curve.power_w(1380, 877) == pytest.approx(reading_w)
     powers_w = curve.power_w(np.linspace(100, 3000, 200), 877)
     assert powers_w[0] > 0
@@ -118,34 +114,34 @@ def test_it_passes_through_any_reading_and_rises_with_the_clock(model, reading_w
 
 def test_zero_watts_and_rows_without_a_time_are_no_readings(model):
     unread = replace(simulated(0, 0.4, 0.4), other_clocks=(), power_w=None)
-    expected_w = curve_of(model, unread).power_w(900, 877)
-    assert curve_of(model, replace(unread, power_w=0.0)).power_w(900, 877) == expected_w
+    expected_w = model.curve(unread).power_w(900, 877)
+    assert model.curve(replace(unread, power_w=0.0)).power_w(900, 877) == expected_w
     odd_rows = (replace(unread, core_mhz=900, time_ms=None, power_w=300.0),)
-    assert curve_of(model, replace(unread, other_clocks=odd_rows)).power_w(900, 877) == pytest.approx(
+    assert model.curve(replace(unread, other_clocks=odd_rows)).power_w(900, 877) == pytest.approx(
         expected_w
     )
 
 
 def test_readings_at_other_clocks_correct_a_model_of_another_card():
     workload = simulated(99, issue=0.7, dram=0.1)
-    carried = PowerModel.fit([], V100, Settings())
-    alone = worst_miss(curve_of(carried, replace(workload, other_clocks=())), workload)
-    assert worst_miss(curve_of(carried, workload), workload) < 0.7 * alone
-    assert worst_miss(curve_of(carried, replace(workload, power_w=None)), workload) < alone
+    carried = fitted([])
+    alone = worst_miss(carried.curve(replace(workload, other_clocks=())), workload)
+    assert worst_miss(carried.curve(workload), workload) < 0.7 * alone
+    assert worst_miss(carried.curve(replace(workload, power_w=None)), workload) < alone
 
 
 def test_a_plateau_in_the_data_is_a_limit_at_which_kernels_stop_speeding_up():
-    model = PowerModel.fit(suite(limit_w=170), UNRATED, Settings())
-    assert model.limit_w == pytest.approx(170, rel=0.02)
+    model = fitted(suite(limit_w=170), UNRATED)
+    assert model.power.limit_w == pytest.approx(170, rel=0.02)
     hot = simulated(99, issue=0.85, dram=0.1, limit_w=170)
-    curve = curve_of(model, next(row for row in hot.rows if row.core_mhz == 1020), UNRATED)
+    curve = model.curve(next(row for row in hot.rows if row.core_mhz == 1020))
     assert curve.time_ms(1380, 877) == curve.time_ms(1300, 877) == pytest.approx(hot.time_ms, rel=0.03)
-    assert curve.power_w(1380, 877) == model.limit_w
+    assert curve.power_w(1380, 877) == model.power.limit_w
     assert curve.best_clocks("time").core_mhz < 1300
     assert (np.diff(curve.time_ms(np.linspace(300, 2000, 300), 877)) <= 0).all()
 
     cool = simulated(99, issue=0.1, dram=0.1).other_clocks[3]
-    assert curve_of(model, cool, UNRATED).best_clocks("time").core_mhz == 1380
+    assert model.curve(cool).best_clocks("time").core_mhz == 1380
 
 
 def test_a_timing_above_the_ceiling_is_met_whether_or_not_the_card_held_back():
@@ -172,37 +168,101 @@ def test_a_profile_at_the_limit_is_still_passed_through():
 
 
 def test_a_rating_that_the_data_exceeds_is_no_limit():
-    assert PowerModel.fit(suite(), replace(V100, power_limit_w=300), Settings()).limit_w == 300
-    assert PowerModel.fit(suite(), replace(V100, power_limit_w=150), Settings()).limit_w == NO_LIMIT
+    assert fitted(suite(), replace(V100, power_limit_w=300)).power.limit_w == 300
+    assert fitted(suite(), replace(V100, power_limit_w=150)).power.limit_w == NO_LIMIT
 
 
 def test_the_rtx_3080_ti_shows_its_limit(public_data):
     data = load_training_data([public_data / "rtx3080ti"])
-    assert 335 < PowerModel.fit(data.workloads, data.gpu, Settings()).limit_w <= 350
+    assert 335 < fitted(data.workloads, data.gpu).power.limit_w <= 350
 
 
 def test_kernels_that_are_alike_show_no_limit():
     alike = [simulated(index, issue=0.3, dram=0.3) for index in range(8)]
-    assert PowerModel.fit(alike, UNRATED, Settings()).limit_w == NO_LIMIT
+    assert fitted(alike, UNRATED).power.limit_w == NO_LIMIT
 
 
 def test_what_the_data_does_not_show_is_carried_over_and_marked():
+    gpu = get_gpu("v100-sxm2")
     one_pair = [replace(workload, other_clocks=()) for workload in suite()]
     unread = [replace(workload, power_w=None) for workload in one_pair]
-    fitted, carried = PowerModel.fit(one_pair, V100, Settings()), PowerModel.fit(unread, V100, Settings())
-    assert fitted.carried_over == ("core", "mem")
+    own, carried = fitted(one_pair, gpu).power, fitted(unread, gpu).power
+    assert own.carried_over == ("core", "mem")
     assert carried.carried_over == ("level", "core", "mem")
-    assert fitted.traits.card.knee == carried.traits.card.knee
-    assert fitted.traits.errors.level < carried.traits.errors.level
-    assert PowerModel.fit(unread, UNRATED, Settings()) is None
+    assert own.physics.knee == carried.physics.knee
+    assert own.errors.level < carried.errors.level
 
 
 def test_synthetic_only_learns_nothing_from_real_kernels():
-    synthetic, only = suite(synthetic=True), Settings(synthetic="only")
-    assert PowerModel.fit([*synthetic, simulated(99, 0.5, 0.5)], V100, only) == PowerModel.fit(
-        synthetic, V100, only
-    )
+    synthetic = suite(synthetic=True)[:6]
+    with_real = fitted([*synthetic, simulated(99, 0.5, 0.5)], synthetic="only")
+    assert with_real.power == fitted(synthetic, synthetic="only").power
 
 
 def test_it_survives_json(model):
-    assert PowerModel.from_dict(json.loads(json.dumps(model.to_dict(), allow_nan=False))) == model
+    for power in model.power, load("h100").power:
+        stored = json.loads(json.dumps(power.to_dict(), allow_nan=False))
+        assert json.loads(json.dumps(PowerModel.from_dict(stored).to_dict())) == stored
+
+
+def test_each_generation_has_its_own_voltage_curve_and_hopper_keeps_its_knee():
+    knees = {name: (power := load(name).power).physics.knee * power.scale.core_mhz for name in ("h100", "gh200", "a100", "l40s")}
+    assert knees["h100"] == pytest.approx(1085, abs=5) == knees["gh200"]
+    assert knees["a100"] < 1085 < 1250 < knees["l40s"]
+
+
+def test_an_h100_added_by_hand_draws_what_the_listed_one_does_with_a_wider_interval():
+    real = [row for row in read_profiles([shipped("data") / "h100" / "real.csv"]) if row.power_w]
+    unread, read_w = [replace(row, power_w=None, gpu=None) for row in real], np.array([row.power_w for row in real])
+    listed, by_hand = (
+        fitted([], gpu).curves(unread).predict(1980, 2619)
+        for gpu in (get_gpu("h100"), replace(get_gpu("h100"), name="mine", aliases=()))
+    )
+    assert abs(by_hand.power_w / read_w - 1).mean() < 0.13
+    assert (by_hand.power_w / by_hand.power_low_w > listed.power_w / listed.power_low_w).all()
+
+
+def test_the_learner_takes_a_fifth_off_the_physics_on_kernels_that_it_never_saw():
+    real = [row for row in read_profiles([shipped("data") / "h100" / "real.csv"]) if row.power_w]
+    model, unread = load("h100"), [replace(row, power_w=None) for row in real]
+    learnt, physics = (
+        abs(each.curves(unread).power_w(1980, 2619) / [row.power_w for row in real] - 1).mean()
+        for each in (model, replace(model, power=replace(model.power, learners=())))
+    )
+    assert learnt < 0.8 * physics
+
+
+@pytest.mark.parametrize("algo", ["gbdt", "svr"])
+def test_a_cards_own_learner_finds_what_the_physics_lacks_and_nothing_in_noise(algo):
+    rng = np.random.default_rng(0)
+
+    def kernels(extra):
+        rows = [simulated(index, *pair) for index, pair in enumerate(rng.uniform(0.05, 0.85, (70, 2)).tolist())]
+        return [
+            replace(row, other_clocks=(), occupancy=occupancy, power_w=row.power_w * extra(occupancy))
+            for row, occupancy in zip(rows, rng.uniform(0.1, 1, len(rows)).tolist(), strict=True)
+        ]
+
+    def by_occupancy(occupancy):
+        return 0.6 + 0.5 * occupancy
+
+    def misses(model, rows):
+        estimated_w = model.curves(replace(row, power_w=None) for row in rows).power_w(1380, 877)
+        return abs(estimated_w / [row.power_w for row in rows] - 1).mean()
+
+    model, unseen = fitted(kernels(by_occupancy), algo=algo), kernels(by_occupancy)
+    assert model.power.learners[-1]["algo"] == algo
+    assert misses(model, unseen) < 0.7 * misses(replace(model, power=replace(model.power, learners=())), unseen)
+    noisy = fitted(kernels(lambda _: rng.lognormal(0, 0.05)), algo=algo)
+    assert misses(noisy, kernels(lambda _: 1)) < 0.04
+
+
+@pytest.mark.parametrize("name", ["t4", "l4", "gtx1080ti", "rtx4090", "a100-pcie-80gb", "b200"])
+def test_a_card_with_no_data_draws_between_a_tenth_of_its_limit_and_its_limit(name):
+    gpu = get_gpu(name)
+    at = {"core_mhz": gpu.default_core_mhz, "mem_mhz": gpu.default_mem_mhz, "time_ms": 1.0}
+    idle = Profile(kernel="idle", sm_activity=0.02, dram_utilisation=0.0, ipc=0.1, **at)
+    stream = Profile(kernel="stream", sm_activity=1.0, dram_utilisation=0.9, ipc=0.5, **at)
+    idle_w, stream_w = load(name).curves([idle, stream]).power_w(*gpu.default_clocks) / gpu.power_limit_w
+    assert 0.1 < idle_w < 0.6
+    assert max(idle_w, 0.45) < stream_w <= 1
