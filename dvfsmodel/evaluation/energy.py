@@ -39,7 +39,7 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
     scored = _sweeps(fold.scored)
     if not scored:
         return []
-    model = Model.fit(fold.training, gpu, fold.settings)
+    model = Model.fit(fold.training, gpu, fold.settings, absolute_time=False)
     given_rows = [replace(workload, other_clocks=()) for workload in scored]
     unread_rows = [replace(row, power_w=None) for row in given_rows]
     others = _ratios_by_pair(

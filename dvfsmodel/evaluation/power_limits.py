@@ -32,7 +32,7 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
     sweeps = list(filter(None, map(limit_sweep, fold.scored)))
     if not sweeps:
         return []
-    curves = Model.fit(fold.training, gpu, fold.settings).curves(
+    curves = Model.fit(fold.training, gpu, fold.settings, absolute_time=False).curves(
         replace(each, other_clocks=()) for each in sweeps
     )
     records = []

@@ -30,7 +30,7 @@ def test_a_limit_under_the_reading_holds_the_clock_below_the_timed_one(fleet):
 def test_the_clock_rises_with_the_limit(fleet):
     clocks = np.array([running(fleet, limit_w)[0] for limit_w in np.arange(20.0, 300, 7)])
     assert (np.diff(clocks, axis=0) >= 0).all()
-    assert (clocks[0] == max(LOWEST, fleet.power.lowest_mhz)).all()
+    assert (clocks[0] == np.maximum(LOWEST, fleet.power.lowest_mhz)).all()
     assert (clocks[-1] == TOP).all()
 
 

@@ -10,7 +10,7 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
 from dvfsmodel.curves.power_limit import with_ceiling
 from dvfsmodel.curves.time_curve import TimeCurve
-from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT
+from dvfsmodel.model.power.limit import AT_LIMIT, BURST_MS, NEAR_LIMIT, raised_w
 from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points, table_of
 from dvfsmodel.profiles.columns import Floats, first_known
@@ -37,8 +37,8 @@ def sustained_w(
     mean_w = idle_w + programs.mean(estimate_w - idle_w)
     most_w = idle_w + (curves.set_limit_w - idle_w) / curves.peak_ratio
     over = np.log(mean_w / most_w)
-    stands = np.where(was_timed, np.clip(over / programs.typical(error) - 0.5, 0, 1), 1)
-    stands *= at.time_ms < 1000  # the card acts on its limit in less time than this
+    is_sure = np.clip(over / programs.typical(error) - 0.5, 0, 1)
+    stands = np.where(was_timed, is_sure * (at.time_ms < BURST_MS), 1)
     was_held = fell_short(at) & (mean_w > NEAR_LIMIT * most_w)
     target_w = np.where(was_held, most_w, np.where(over > 0, most_w * np.exp(over * stands), mean_w))
     reading_w = programs.readings_w(at.power_w)
@@ -84,13 +84,9 @@ def _with_other_rows(
     for indices in by_length.values():
         rows, own = table_of([profiles[index] for index in indices]), PowerCurve(*numbers[:, indices])
         rows = rows._replace(time_ms=time.map(itemgetter(indices)).time_ms(*rows[:2]))
-        unstated_w = np.fmax.reduce(np.where(np.isnan(rows.power_limit_w), np.ceil(rows.power_w), 0))
-        own = own._replace(
-            set_limit_w=first_known(rows.power_limit_w[0], np.fmax(own.set_limit_w, unstated_w))
-        )
-        rows = rows._replace(
-            power_limit_w=first_known(rows.power_limit_w, np.fmax(own.set_limit_w, unstated_w))
-        )
+        unstated_w = raised_w(own.set_limit_w, np.fmax.reduce(rows.power_w * np.isnan(rows.power_limit_w)))
+        rows = rows._replace(power_limit_w=first_known(rows.power_limit_w, unstated_w))
+        own = own._replace(set_limit_w=rows.power_limit_w[0])
         numbers[:, indices] = np.broadcast_arrays(*_with_holds(own.fitted(*rows[:4]), rows))
         least_mhz[indices] = (rows.core_mhz * (rows.power_limit_w <= own.set_limit_w)).max(axis=0)
     return PowerCurve(*numbers), least_mhz

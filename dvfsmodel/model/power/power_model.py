@@ -12,12 +12,12 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import READING_ERROR, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.learners import Learner, learner_from_dict
-from dvfsmodel.model.power.activity import ACTIVE, DRAM, Activity, Typical
+from dvfsmodel.model.power.activity import DRAM, Activity, Typical
 from dvfsmodel.model.power.correction import features
 from dvfsmodel.model.power.errors import Errors, time_errors
 from dvfsmodel.model.power.generations import generation_of, guessed_physics, scale_of
 from dvfsmodel.model.power.holding import held_to_limit, sustained_w
-from dvfsmodel.model.power.limit import rated_limit_w
+from dvfsmodel.model.power.limit import raised_w, rated_limit_w, was_burst
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points
@@ -63,33 +63,23 @@ class PowerModel:
             learners=({**merged["learner"], "trust": merged["trust"]},) if merged.get("trust") else (),
         )
 
-    @classmethod
-    def fit(cls, workloads: Any, gpu: Gpu, settings: Any, time_curves: Any = None) -> "PowerModel":
-        """Goes once Model calls `fit_power`."""
-        from dvfsmodel.model.power.training import fit_power
-        from dvfsmodel.model.response.clock_response import ClockResponse
-
-        def carried_over(columns: Columns) -> TimeCurve:
-            return ClockResponse.fit([], gpu, settings).predict(columns, gpu, np.zeros(len(columns)))
-
-        return fit_power(workloads, gpu, settings, time_curves or carried_over)
-
     def predict(self, columns: Columns, gpu: Gpu, time: TimeCurve) -> PowerCurve:
         """Through each profile's reading where it has one, near those of its other rows, and under its limit."""
         at = Points.of(columns)._replace(time_ms=time.time_ms(columns.core_mhz, columns.mem_mhz))
-        limit_w = first_known(at.power_limit_w, np.fmax(self.limit_w, np.ceil(at.power_w)))
+        is_burst = was_burst(columns, gpu, self.limit_w)
+        limit_w = first_known(at.power_limit_w, raised_w(self.limit_w, at.power_w * ~is_burst))
         activity = self.typical.activity(columns, gpu)
         curves = self.physics.curves(self.scale, activity, at)._replace(set_limit_w=limit_w)
         anchor_error: Values = READING_ERROR
-        is_sustained: Values = True
+        is_sustained: Values = ~is_burst
         if (unread := np.isnan(at.power_w)).any():
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
             was_timed = time.prior.measured_ms > 0
-            power_w, is_sustained = sustained_w(
+            power_w, keeps_limit = sustained_w(
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
             )
             at = at._replace(power_w=first_known(at.power_w, power_w))
-            anchor_error, is_sustained = np.where(unread, error, READING_ERROR), is_sustained | ~unread
+            anchor_error, is_sustained = np.where(unread, error, READING_ERROR), np.where(unread, keeps_limit, is_sustained)
         core_error, mem_error = self.errors.of_slopes(time_errors(time, at))
         curves = self.physics.anchored(curves, activity, at)._replace(
             anchor_error=anchor_error,
@@ -110,8 +100,7 @@ class PowerModel:
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
         curves = self.physics.curves(self.scale, activity, at)
         physics_w = curves.unhindered_w(*at[:3])
-        units_w = self.physics.unit_shares * self.scale.core_w * np.ones((len(columns), 1))
-        units_w[:, ACTIVE:] *= (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
+        units_w = self.physics.unit_shares * self.scale.core_w * (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
         units_w[:, DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
         unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=1))
         seen = features(columns, gpu, activity, physics_w / self.scale.core_w)

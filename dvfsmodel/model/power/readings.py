@@ -33,13 +33,13 @@ def table_of(workloads: Sequence[Profile]) -> Points:
 
     It also stands, without its power, for rows that lack a time or clocks and at the end of short columns.
     """
-    depth = 1 + max(len(workload.other_clocks) for workload in workloads)
-    table = np.empty((len(Points._fields), depth, len(workloads)))
-    for index, workload in enumerate(workloads):
-        rows = Points.of(Columns(list(filter(is_timed, workload.rows))))
-        table[..., index] = np.array(rows._replace(power_w=np.nan * rows.power_w))[:, :1]
-        table[:, : len(rows.time_ms), index] = rows
-    return Points(*table)
+    rows = np.array(Points.of(Columns([row for each in workloads for row in (each, *each.other_clocks)])))
+    counts = np.array([1 + len(each.other_clocks) for each in workloads])
+    firsts, depths = counts.cumsum() - counts, np.arange(counts.max())[:, None]
+    places = np.where(depths < counts, firsts + depths, firsts)
+    is_own = (depths < counts) & (rows[:3] > 0).all(axis=0)[places]
+    table = Points(*rows[:, np.where(is_own, places, firsts)])
+    return table._replace(power_w=np.where(is_own, table.power_w, np.nan))
 
 
 def readings_w(power_w: Floats) -> Floats:

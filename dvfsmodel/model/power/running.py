@@ -41,10 +41,12 @@ def at_running_clocks(
 
 def with_caps(workload: Profile, gpu: Gpu, default_w: float) -> Profile:
     """With `core_is_cap` on the rows whose clock is in doubt, and only on those."""
-    if not (workload.other_clocks or workload.core_is_cap or workload.power_limit_w):
-        if (workload.power_w or 0) < AT_LIMIT * default_w:
-            return workload
-    shown_w = shown_limit_w(workload, default_w)
+    shown_w = shown_limit_w(workload, default_w) if workload.other_clocks else None
+    for row in workload.rows:
+        if shown_w or row.core_is_cap or row.power_limit_w or (row.power_w or 0) > AT_LIMIT * default_w:
+            break
+    else:
+        return workload
 
     def marked(row: Profile) -> Profile:
         if not row.time_ms or not (row.power_limit_w or (row.core_mhz and row.mem_mhz)):

@@ -40,6 +40,7 @@ def sources() -> list[Source]:
         public("a100-dcgm"),
         *(public("tidy", pattern) for pattern in tidy),
         measured("h100", "synthetic.csv"),
+        measured("h100", "operators.csv"),
         measured("h200", "synthetic.csv"),
     ]
 

@@ -165,3 +165,13 @@ def test_a_logs_power_is_the_mean_of_its_timeline(idle_ms, power_w):
     assert whole.power_w == pytest.approx(power_w, rel=0.01)
     assert whole.time_ms == pytest.approx(18 + idle_ms, rel=0.005)
     assert (whole.running_core_mhz < 1980) == (power_w > 650)
+
+
+def test_a_brief_reading_over_the_highest_limit_is_not_held_and_a_tables_shows_a_raised_limit():
+    brief = H100.curve(replace(MATMUL, power_w=790.0, time_ci_ms=0.001)).predict(*TOP)
+    assert brief.power_limit_w == 700
+    assert brief.power_w <= 700
+    assert brief.time_ms > 1.02 * MATMUL.time_ms
+    raised = Profile(kernel="hot", core_mhz=1900, mem_mhz=9501, time_ms=2.0, power_w=420.0)
+    met = dvfsmodel.load("rtx3090").curve(raised).predict(1900, 9501)
+    assert (met.time_ms, met.power_w, met.power_limit_w) == pytest.approx((2, 420, 420))
