@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.compiler.cuda.diagnostics import CompileError
 from dvfsmodel.compiler.cuda.frontend import names_an_instance
 from dvfsmodel.compiler.cuda.module import Compiled, compile_file
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
+from dvfsmodel.compiler.remedies import instance_remedy, remedies
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import is_called, listed
 
@@ -18,13 +20,13 @@ def select_kernels(request: LaunchRequest, gpu: Gpu) -> tuple[Compiled, list[Ker
     own = [kernel for kernel in compiled.kernels if not kernel.name.startswith(_LIBRARIES)]
     if not request.kernels:
         if not own:
-            raise _no_kernel(request, compiled, own, None)
+            raise _no_kernel(request, gpu, compiled, own, None)
         return compiled, own
     kernels: list[Kernel] = []
     for name in request.kernels:
         named = _called(compiled.kernels, compiled.wanted_entries.get(name, name))
         if not named and (_uses(compiled, name) or not request.among_others):
-            raise _no_kernel(request, compiled, own, name)
+            raise _no_kernel(request, gpu, compiled, own, name)
         kernels += [kernel for kernel in named if kernel not in kernels]
     return compiled, kernels
 
@@ -32,11 +34,11 @@ def select_kernels(request: LaunchRequest, gpu: Gpu) -> tuple[Compiled, list[Ker
 def _compile(request: LaunchRequest, gpu: Gpu) -> Compiled:
     try:
         return compile_file(request, gpu)
-    except DvfsError as error:
-        if not any(map(names_an_instance, request.kernels)):
-            raise
+    except CompileError as error:
         failure = error
-    plain = compile_file(replace(request, kernel=None), gpu)  # the fault is in a name, if this compiles
+    if not any(map(names_an_instance, request.kernels)):
+        raise DvfsError("\n".join([str(failure), *remedies(failure, request, gpu)])) from failure
+    plain = _compile(replace(request, kernel=None), gpu)  # the fault is in a name, if this compiles
     uses = {
         name: uses[0]
         for name in filter(names_an_instance, request.kernels)
@@ -51,15 +53,16 @@ def _compile(request: LaunchRequest, gpu: Gpu) -> Compiled:
 
 
 def _no_kernel(
-    request: LaunchRequest, compiled: Compiled, own: list[Kernel], wanted: str | None
+    request: LaunchRequest, gpu: Gpu, compiled: Compiled, own: list[Kernel], wanted: str | None
 ) -> DvfsError:
     unused = unused_templates(compiled)
     if unused := [use for use in unused if not wanted or use in _uses(compiled, wanted)]:
         return DvfsError(
-            f"{request.path} never instantiates {listed(unused)}. "
-            f"Name an instance, with its arguments in place of the parameters: --kernel '{unused[0]}'."
+            f"{request.path} never instantiates {listed(unused)}. {instance_remedy(unused[0], request, gpu)}"
         )
-    if names := [kernel.name for kernel in own] + unused_templates(compiled):
+    if names := [kernel.name for kernel in own] + [
+        use.partition("<")[0] for use in unused_templates(compiled)
+    ]:
         return DvfsError(
             f"{request.path} has no kernel {wanted}. Pass --kernel with one of: {listed(names)}."
         )

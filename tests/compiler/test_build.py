@@ -5,14 +5,18 @@ import re
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler import processes
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.frontend import Source
 from dvfsmodel.compiler.cuda.host_launches import launched_blocks
 from dvfsmodel.compiler.cuda.outline import Outline
+from dvfsmodel.compiler.launch import LaunchRequest
+from dvfsmodel.compiler.prepare import prepare_launches
 from dvfsmodel.errors import DvfsError
 
 PROGRAM = """
@@ -88,8 +92,11 @@ def test_an_unknown_kernel_lists_those_there_are(launches):
 
 
 def test_a_template_that_is_never_instantiated_says_what_to_pass(launches):
-    with pytest.raises(DvfsError, match=re.escape("--kernel 'ns::k<typename T, int N = 8>'")):
+    with pytest.raises(DvfsError, match=re.escape("--kernel 'ns::k<float, 8>'")):
         launches(TEMPLATES)
+    with pytest.raises(DvfsError, match="never instantiates") as refusal:
+        launches("template <class Op> __global__ void k(int* a) { *a = Op::value; }")
+    assert "--kernel '" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -117,9 +124,7 @@ def test_a_compile_error_shows_the_line(either_compiler, launches):
 
 def test_a_tuner_macro_is_asked_for_and_then_sets_the_block(launches):
     code = "__global__ void k(float* a) {\n  a[blockIdx.x * block_size_x * tile + threadIdx.x] = 0;\n}\n"
-    with pytest.raises(
-        DvfsError, match=r"(?s)kernel\.cu\(2\).*a\[blockIdx.*-D block_size_x=VALUE -D tile=VALUE"
-    ):
+    with pytest.raises(DvfsError, match=r"(?s)kernel\.cu\(2\).*a\[blockIdx.*-D block_size_x=16 -D tile=16"):
         launches(code)
     assert launches(code, defines=("block_size_x=96", "tile=4"))["k"].block == (96, 1, 1)
 
@@ -148,7 +153,7 @@ def test_a_broken_specialisation_is_an_error_rather_than_dropped(launches):
     code = """template <class T> struct Tile { static const int size = 1; };
         template <> struct Tile<float> { static const int size = UNSET; };
         __global__ void k(int* a) { *a = Tile<float>::size; }"""
-    with pytest.raises(DvfsError, match="-D UNSET="):
+    with pytest.raises(DvfsError, match="-D UNSET=16"):
         launches(code)
 
 
@@ -179,7 +184,7 @@ def test_cub_and_cooperative_groups_in_a_header_file(nvcc, launches, source):
         __global__ void total(const float* in, float* out, int n) {
           __shared__ cub::BlockReduce<float, 256>::TempStorage storage;
           int i = cooperative_groups::this_grid().thread_rank();
-          out[blockIdx.x] = cub::BlockReduce<float, 256>(storage).Sum(i < n ? in[i] : 0);
+          out[blockIdx.x] = cub::BlockReduce<float, 256>(storage).Reduce(i < n ? in[i] : 0, cub::Max());
         }"""
     [launch] = launches(source(code, "total.cuh"), args={"n": 25600}).values()
     assert (launch.grid, launch.block) == ((100, 1, 1), (256, 1, 1))
@@ -228,6 +233,27 @@ def test_a_feature_that_the_card_lacks_says_so(launches):
     code = '__global__ void k() { asm volatile("cp.async.wait_all;"); }\n'
     with pytest.raises(DvfsError, match=r"(?s)requires \.target sm_80.*--gpu"):
         launches(code, gpu="v100")
+
+
+def test_an_intrinsic_that_the_card_lacks_is_called_that(launches):
+    code = "__global__ void k(int* a) { *a = __reduce_add_sync(~0u, *a); }\n"
+    with pytest.raises(DvfsError, match=r"v100 lacks __reduce_add_sync\. .*--gpu a100") as refusal:
+        launches(code, gpu="v100")
+    assert "-D" not in str(refusal.value)
+
+
+def test_a_pytorch_extension_gives_the_instances_that_it_launches(nvcc, launches):
+    found = launches(Path(__file__).with_name("programs") / "extension.cu")
+    assert found.keys() == {"relu<float, 256>", "gate<float>", "deduced<double>", "negate<128>"}
+    assert found["relu<float, 256>"].block == (256, 1, 1)
+
+
+def test_machine_code_is_only_what_the_driver_loads(source):
+    request = LaunchRequest(path=source(SIMPLE), defines=("VALUE=1",))
+    has_cuda_12 = any("cuda_nvcc" in path.parts for path in toolchain.cuda_files("bin/ptxas"))
+    [old], [oldest] = (prepare_launches(request, get_gpu("a100"), newest_cuda=major) for major in (12, 11))
+    assert (bool(old.kernel.cubin), oldest.kernel.cubin) == (has_cuda_12, None)
+    assert oldest.kernel.registers > 0
 
 
 def test_tensor_cores_on_a_card_without_them(launches):

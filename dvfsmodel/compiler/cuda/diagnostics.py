@@ -1,7 +1,7 @@
 """The compilers' output, turned into one message with the line at fault and what to pass."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,14 +44,21 @@ def read_errors(output: str) -> list[Error]:
     return errors
 
 
-def compile_error(errors: Sequence[Error], missing_headers: Sequence[str], output: str) -> DvfsError:
+class CompileError(DvfsError):
+    """`undefined` has the names that a macro might supply, each with the line that first uses it."""
+
+    def __init__(self, message: str, undefined: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.undefined = undefined or {}
+
+
+def compile_error(errors: Sequence[Error], missing_headers: Sequence[str], output: str) -> CompileError:
     """`output` is quoted only where it holds no error that names a line."""
     lines = ["The file does not compile:"]
     for error in _one_a_line(errors)[:SHOWN_ERRORS]:
         lines += [str(error), *_source_line(error)]
     if not errors:
         lines += output.strip().splitlines()[:SHOWN_ERRORS]
-    undefined = list(dict.fromkeys(match[1] for error in errors if (match := _UNDEFINED.search(error.text))))
     if any("separate compilation" in error.text for error in errors):
         lines.append("Kernels that launch kernels are not supported: put the child in a file of its own.")
     elif "curand_kernel.h" in missing_headers:
@@ -60,10 +67,11 @@ def compile_error(errors: Sequence[Error], missing_headers: Sequence[str], outpu
         lines.append(
             f"Not found: {', '.join(missing_headers)}. Pass -I with the folder of any that it needs."
         )
-    elif undefined and _UNDEFINED.search(_one_a_line(errors)[0].text):
-        flags = " ".join(f"-D {name}=VALUE" for name in undefined[:8])
-        lines.append(f"Mend the source or, if a build or a tuner defines such names, pass {flags}.")
-    return DvfsError("\n".join(lines))
+    elif errors and _UNDEFINED.search(_one_a_line(errors)[0].text):
+        found = ((_UNDEFINED.search(error.text), error) for error in reversed(errors))
+        undefined = {name[1]: "".join(_source_line(error)) for name, error in found if name}
+        return CompileError("\n".join(lines), dict(reversed(undefined.items())))
+    return CompileError("\n".join(lines))
 
 
 def _one_a_line(errors: Sequence[Error]) -> list[Error]:

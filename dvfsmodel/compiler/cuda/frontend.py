@@ -29,6 +29,7 @@ class Source:
     text: str
     user_files: frozenset[str]  # the rest are the system's and CUDA's
     missing_headers: tuple[str, ...]
+    library_files: frozenset[str] = frozenset()  # the user's too, but compiled as they are, like the system's
 
 
 class Frontend(Protocol):

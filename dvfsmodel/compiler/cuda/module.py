@@ -14,6 +14,7 @@ from typing import Any
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda import toolchain
+from dvfsmodel.compiler.cuda.diagnostics import CompileError
 from dvfsmodel.compiler.cuda.frontend import (
     WANTED_VARIABLE,
     Frontend,
@@ -120,7 +121,7 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
     outline = Outline(source)
     try:
         ptx, debug_ptx, host_errors = device_code(frontend, source, outline)
-    except DvfsError as error:
+    except CompileError as error:
         if includer := _includer(request.path):
             raise DvfsError(f"{error}\nIt may be only a part: try {includer}, which includes it.") from error
         raise
@@ -158,7 +159,7 @@ def _includer(path: Path) -> Path | None:
 
 def files_read(source: Source, include_dirs: list[Path]) -> list[Path]:
     """With the places where a new file would be read instead."""
-    files = [Path(file) for file in source.user_files if Path(file).is_absolute()]
+    files = [Path(file) for file in source.user_files | source.library_files if Path(file).is_absolute()]
     folders = {*include_dirs, *(file.parent for file in files)}
     found = {
         file.relative_to(folder) for file in files for folder in include_dirs if file.is_relative_to(folder)

@@ -15,6 +15,7 @@ _FLAGS = (
     "-allow-unsupported-compiler",
     "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",  # installing PyTorch later changes the runtime's headers alone
 )
+_LIBRARY_BYTES = 1 << 18
 _MAIN = "command line"
 _STUBS = "stubs" + "/up" * 8  # deep enough for a header named ../../common/x.h
 _USUAL_INCLUDES = "".join(f"#include <c{name}>\n" for name in ("stdint", "stdio", "float", "assert"))
@@ -49,7 +50,13 @@ class Nvcc:
         cuda = next(str(Path(file).parent) for file in entered if file.endswith("/crt/host_config.h"))
         theirs = Path(cuda).parent, LEGACY_HEADER.parent
         user_files = {file for file in entered if not any(map(Path(file).is_relative_to, theirs))}
-        return Source(text=text, user_files=frozenset({_MAIN, *user_files}), missing_headers=tuple(missing))
+        libraries = _library_files(user_files, include_dirs)
+        return Source(
+            text=text,
+            user_files=frozenset({_MAIN, *user_files}) - libraries,
+            library_files=libraries,
+            missing_headers=tuple(missing),
+        )
 
     def to_ptx(self, text: str, *, debug: bool) -> tuple[str | None, str]:
         stem = "debug" if debug else "kernels"
@@ -80,3 +87,24 @@ class Nvcc:
             stub.parent.mkdir(parents=True, exist_ok=True)
             stub.write_text(_USUAL_INCLUDES + text)
         return inside
+
+
+def _library_files(files: set[str], include_dirs: list[Path]) -> frozenset[str]:
+    """The headers of each subfolder of an `-I` folder that brings as much as CUTLASS or Eigen does."""
+    by_folder: dict[Path, list[str]] = {}
+    for file in files:
+        for include_dir in include_dirs:
+            if (
+                Path(file).parent != include_dir
+                and Path(file).is_relative_to(include_dir)
+                and not file.endswith(".cu")
+            ):
+                by_folder.setdefault(include_dir / Path(file).relative_to(include_dir).parts[0], []).append(
+                    file
+                )
+    large = (
+        some
+        for some in by_folder.values()
+        if sum(Path(file).stat().st_size for file in some) > _LIBRARY_BYTES
+    )
+    return frozenset(file for some in large for file in some)

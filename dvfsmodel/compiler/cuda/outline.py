@@ -92,7 +92,7 @@ class Outline:
     def _scope(self, at: int, end: int, parent: Piece | None, namespace: str) -> None:
         while at < end:
             brace, name, last = self._declaration(at, end)
-            words = [token.text for token in self._tokens[at:brace]]
+            words = [token.text for token in self._tokens[at : brace or at]]
             if brace is not None and ("namespace" in words[:2] or (words[:1], len(words)) == (["extern"], 2)):
                 inner = "".join(words[words.index("namespace") + 1 :]) if "namespace" in words else ""
                 self._scope(brace + 1, last, parent, f"{namespace}{inner}::" if inner else namespace)
@@ -164,8 +164,17 @@ class Outline:
                 while last < end - 1 and self._tokens[last].text != terminator:
                     last = min(self._closing[last] + 1, end - 1)
                 if terminator == ";":
-                    self._add("statement", at, last, body)
+                    self._launching_lambdas(at, last, self._add("statement", at, last, body))
             at = last + 1
+
+    def _launching_lambdas(self, at: int, end: int, statement: Piece) -> None:
+        """Their statements are pieces too, as PyTorch's dispatch macros put each launch in a lambda."""
+        while "<<<" in statement.words and (at := at + 1) < end:
+            if self._tokens[at].text == "{" and self._tokens[at - 1].text in ("]", ")"):
+                last = min(self._closing[at], end)
+                if any(token.text == "<<<" for token in self._tokens[at:last]):
+                    self._statements(at + 1, last, statement)
+                at = last
 
     def _add(
         self,

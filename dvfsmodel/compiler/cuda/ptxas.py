@@ -35,7 +35,7 @@ class Resources:
 def assemble(
     ptx: str, gpu: Gpu, folder: Path, newest_cuda: int | None
 ) -> tuple[bytes | None, dict[str, Resources]]:
-    """The cubin, if it runs on this card under a driver that takes `newest_cuda`, and what each entry uses."""
+    """The cubin, if it runs on this card with a driver that takes `newest_cuda`, and what each entry uses."""
     assemblers = cuda_files("bin/ptxas")
     if not assemblers:
         raise DvfsError(f"ptxas was not found. Install it: {INSTALL_HINT}")

@@ -19,6 +19,7 @@ _EMPTY_BODY = '{ asm volatile("call_to_host_function;"); }'
 _TEXTURE_REFERENCE = re.compile(r"(?:(?:static|extern|const) )*texture ?(<.*)")
 _OLD_VOTE = re.compile(r"\b(__any|__all|__ballot) *\(")  # not a macro, as libcu++ has a class __any
 _TAGGED_FILE = re.compile(r'^(\s*\.file\s.*)#\d+(?=")', re.MULTILINE)
+_TENSOR_VARIABLE = re.compile(r"(?:const )?auto ?&? ?(\w+) ?= ?(?:torch::|at::|\w+\.)")
 _COMPILE_TIME = re.compile(r"[^(]*\b(constexpr|consteval|auto)\b")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?![ \t]*(?:\d|line|pragma))(?:\\\n|.)*", re.MULTILINE)
 
@@ -30,7 +31,7 @@ class DeviceCode(NamedTuple):
 
 
 def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceCode:
-    edits = _first_edits(outline)
+    edits = _first_edits(outline, keeps_bodies=bool(source.library_files))
     seen: list[Error] = []
     for _ in range(MOST_ATTEMPTS):
         build = partial(frontend.to_ptx, _edited(outline, edits))
@@ -55,11 +56,12 @@ def kernel_templates(outline: Outline) -> list[Piece]:
     return [piece for piece in outline.pieces if piece.is_kernel and piece.is_template and piece.name != ">"]
 
 
-def _first_edits(outline: Outline) -> dict[Piece, str]:
+def _first_edits(outline: Outline, keeps_bodies: bool) -> dict[Piece, str]:
+    """Where a library's templates are out of sight, any function may instantiate one of its kernels."""
     edits = {}
     needed = _instantiating_bodies(outline)
     for piece in outline.pieces:
-        if piece.kind == "body" and piece not in needed:
+        if piece.kind == "body" and piece not in needed and not keeps_bodies:
             edits[piece] = _EMPTY_BODY
         elif texture := _TEXTURE_REFERENCE.fullmatch(piece.head):
             edits[piece] = f"__attribute__((device)) dvfsmodel_texture{texture[1]}"
@@ -90,6 +92,12 @@ def _instantiating_bodies(outline: Outline) -> set[Piece]:
 def _editable(outline: Outline, error: Error, edits: dict[Piece, str]) -> Piece | None:
     """The smallest piece around the error that can still give way."""
     piece = None if error.piece is None else outline.pieces[error.piece]
+    if piece and piece.kind == "function" and error.piece is not None:
+        # An unknown type among its parameters shows as an error in the function's own declaration.
+        piece = next(
+            (each for each in outline.pieces[error.piece : error.piece + 2] if each.kind == "parameters"),
+            piece,
+        )
     while piece and not _replacements(piece, edits):
         piece = piece.parent
     return piece
@@ -110,6 +118,8 @@ def _stand_ins(piece: Piece) -> list[str]:
     if piece.kind == "statement":
         if "<<<" in words:
             return [f"(void)&{joined(piece.tokens[: words.index('<<<')])};", ";"]
+        if found := _TENSOR_VARIABLE.match(joined(piece.tokens)):
+            return [f"at::Tensor {found[1]};", ";"]
         # A kernel template may need this variable's type, but not the value of any that is not constant.
         is_variable = "=" in words and not {"const", "constexpr"} & set(words[: words.index("=")])
         return [f"{joined(piece.tokens[: words.index('=')])} = {{}};", ";"] if is_variable else [";"]

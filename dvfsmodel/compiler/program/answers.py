@@ -20,7 +20,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import demangled, source_name
 from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.ptx.formats import literal
-from dvfsmodel.ptx.parser import _outline
+from dvfsmodel.ptx.parser import declared_variables
 
 WORD_BYTES = 8
 _USUAL_MEMORY_GIB = 16
@@ -111,7 +111,7 @@ class Answers:
     @cached_property
     def _initial(self) -> dict[str, bytes]:
         """An address in an initialiser reads as zero."""
-        found = _outline(self._compiled.kernels[0].ptx)[1]
+        found = declared_variables(self._compiled.kernels[0].ptx)
         return {
             demangled(name): b"".join(
                 literal(value if isinstance(value, int | float) else 0, variable.type).tobytes()

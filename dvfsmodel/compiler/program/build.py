@@ -23,7 +23,7 @@ _LIBRARY = ("-shared", "-cudart=none", "-cudadevrt=none", "-nodlink", "-Xcompile
 # Calls that succeed and do nothing, unless the stand-in has them. The user is told of those of libraries.
 _HARMLESS = re.compile(r"(__)?cuda[A-Z]\w*|nvtx[A-Z]\w*|cuProfiler\w*|cuTensorMap\w*|cuInit")
 _SKIPPED = re.compile(r"(cublas|cusparse|cusolver|cufft|cudnn|curand|nccl)[A-Z]\w*")
-_HIDING_LAUNCHES = re.compile(r"cudaGraph(AddNode|AddChild|Clone|ExecKernelNodeSet)\w*|cudaLibrary\w*")
+_HIDING_LAUNCHES = re.compile(r"cudaGraph(AddNode|ExecKernelNodeSet)\w*|cudaLibrary\w*")
 
 
 class Program(NamedTuple):

@@ -175,4 +175,7 @@ def _why_none(recording: Recording) -> str:
     absent = sorted(path.name for path in recording.files if not path.exists() and "/etc/" not in str(path))
     looked = f" It did not find {listed(absent)}." if absent else ""
     ending = recording.ending or f"ended{recording.last_words}"
-    return f"it {ending}.{looked} If it takes a command line, pass --main-args."
+    hint = " If it takes a command line, pass --main-args." * (
+        not recording.cut_off and not recording.missing_function
+    )
+    return f"it {ending}.{looked}{hint}"

@@ -60,11 +60,17 @@ class Recording:
 
     @property
     def breakdown(self) -> str | None:
-        if missing := re.search(r"undefined symbol: (\S+)", self.last_line):
-            return f"needs {source_name(missing[1])}, which is not in this file"
+        if missing := self.missing_function:
+            where = "dvfsmodel's stand-in for CUDA" if re.match(r"cu(da)?[A-Z]", missing) else "this file"
+            return f"needs {missing}, which is not in {where}"
         if self.status >= 0 or self.status == -signal.SIGPROF or self.cut_off:
             return None
         return f"crashed ({str(signal.strsignal(-self.status)).lower()}){self.last_words}"
+
+    @property
+    def missing_function(self) -> str | None:
+        found = re.search(r"undefined symbol: (\S+)", self.last_line)
+        return source_name(found[1]) if found else None
 
     @property
     def last_words(self) -> str:

@@ -127,6 +127,10 @@ API cudaGraphAddKernelNode(cudaGraphNode_t*, cudaGraph_t graph, const cudaGraphN
 API cudaGraphAddMemcpyNode(cudaGraphNode_t*, cudaGraph_t graph, const cudaGraphNode_t*, size_t, const cudaMemcpy3DParms* copy) {
   return graph->push_back(copying(*copy, CALLER)), cudaSuccess;
 }
+API cudaGraphAddChildGraphNode(cudaGraphNode_t*, cudaGraph_t graph, const cudaGraphNode_t*, size_t, cudaGraph_t child) {
+  return graph->insert(graph->end(), child->begin(), child->end()), cudaSuccess;
+}
+API cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph) { return *clone = new CUgraph_st(*graph), cudaSuccess; }
 API cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t*, size_t* count) { return *count = graph->size(), cudaSuccess; }
 API cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long) {
   return *ready = (cudaGraphExec_t) new CUgraph_st(*graph), cudaSuccess;
