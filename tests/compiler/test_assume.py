@@ -278,3 +278,83 @@ def test_threads_or_blocks_that_would_repeat_each_other(assumed):
     assert assumed("per_block")[0].block == (32, 1, 1)
     assert "--grid 1." in assumed("one_block")[0].assumptions[-1]
     assert len(assumed("one_block", grid=4)[0].assumptions) == 1
+
+
+CONSTANTS = """
+#define I (blockIdx.x * blockDim.x + threadIdx.x)
+#define J (blockIdx.y * blockDim.y + threadIdx.y)
+__global__ void pitched(float* a, int n) { if (I < n && J < n) a[J * 1000 + I] += 1; }
+__global__ void triangle(float* table, const float* data, int vars, int obs) {
+  int p = I;
+  if (p < vars - 1) for (int q = p + 1; q < vars; q++) for (int r = 0; r < obs; r++)
+    table[p * 2048 + q] += data[r * 2048 + p] * data[r * 2048 + q];
+}
+__global__ void product(float* a, float* b, float* c, int ni, int nj, int nk) {
+  int j = I, i = J;
+  if (i < ni && j < nj) for (int k = 0; k < nk; k++) c[i * 512 + j] += a[i * 300 + k] * b[k * 512 + j];
+}
+__global__ void window(const float* a, float* out, int len, int taps) {
+  if (I < len) for (int j = 0; j < taps; j++) out[I] += a[I + j];
+}
+__global__ void slabs(float* cube) {
+  __shared__ float slab[64][4];
+  int at = threadIdx.y * 4096 + blockIdx.y * 64 + I;
+  slab[threadIdx.y][threadIdx.x] = cube[at];
+  __syncthreads();
+  cube[at] = slab[0][threadIdx.x];
+}
+__global__ void ring(float* dst, const float* src, int src_pitch, int dst_pitch, int rows) {
+  extern __shared__ float slots[];
+  int from = blockIdx.x * src_pitch, to = blockIdx.x * dst_pitch, slot = 0;
+#pragma unroll 1
+  for (int r = blockIdx.x; r < rows; r += gridDim.x) {
+    slots[slot * 256 + threadIdx.x] = src[from + threadIdx.x];
+    __syncthreads();
+    dst[to + threadIdx.x] = slots[slot * 256 + 255 - threadIdx.x];
+    slot = slot + 1 < 2 ? slot + 1 : 0, from += gridDim.x * src_pitch, to += gridDim.x * dst_pitch;
+  }
+}
+template <int THREADS> __global__ void row_total(const float* m, float* out, int cols) {
+  for (int c = threadIdx.x; c < cols; c += THREADS) atomicAdd(out + blockIdx.x, m[blockIdx.x * cols + c]);
+}
+void run(float* m) { row_total<32><<<9, 32>>>(m, m, 9); row_total<1024><<<9, 1024>>>(m, m, 9); }
+__global__ void scalar_copy(const float* in, float* out) { out[I] = in[I]; }
+__global__ void vector_copy(const float4* in, float4* out) { out[I] = in[I]; }
+__global__ void scalar_add(float* a, int count) { if (I < count) a[I] += 1; }
+__global__ void vector_add(float4* a, int count) { if (I < count / 4) a[I].x += 1; }
+__global__ void square_add(float* a, int count) { if (I < count && J < count) a[J * count + I] += 1; }
+__global__ void __cluster_dims__(7) clustered(float* wide) { wide[I] = 0; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("kernel", "expected"),
+    [
+        ("pitched", {"n": 1000}),
+        ("triangle", {"vars": 2048}),
+        ("product", {"nj": 512, "nk": 300}),
+        ("window", {"len": 1 << 22, "taps": 1024}),
+        ("ring", {"src_pitch": 256, "dst_pitch": 256}),
+    ],
+)
+def test_sizes_keep_to_the_kernels_constants(launches, integers, kernel, expected):
+    assert expected.items() <= integers(launches(CONSTANTS, kernel=kernel)[kernel]).items()
+
+
+def test_shapes_keep_to_the_kernels_constants(launches):
+    found = launches(CONSTANTS)
+    assert (found["slabs"].grid, found["slabs"].block) == ((16, 64, 1), (4, 64, 1))
+    assert found["ring"].shared_bytes == 2048
+    assert [found[f"row_total<{threads}>"].block[0] for threads in (32, 1024)] == [32, 1024]
+    assert found["clustered"].grid[0] % 7 == 0
+    with pytest.raises(DvfsError, match=r"clusters of 7\. Pass --grid 14"):
+        launches(CONSTANTS, kernel="clustered", grid=10)
+
+
+def test_variants_get_one_size_even_when_asked_for_alone(launches, integers):
+    found = launches(CONSTANTS)
+    assert threads(found["scalar_copy"]) == 4 * threads(found["vector_copy"])
+    assert found["row_total<32>"].grid == found["row_total<1024>"].grid
+    assert integers(found["scalar_add"]) == integers(found["vector_add"]) == {"count": 1 << 24}
+    assert integers(found["square_add"]) == {"count": 1 << 12}
+    assert launches(CONSTANTS, kernel="vector_add")["vector_add"].grid == found["vector_add"].grid

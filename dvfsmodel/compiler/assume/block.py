@@ -24,15 +24,16 @@ def assume_block(
         return limits.required
     hinted = [block for hint in hints if len(hint) <= 3 and min(hint) > 0 and (block := dim3(hint, "block"))]
     hinted = [block for block in hinted if not limits.objection(block) and shared.holds_first_stores(block)]
-    if hinted:
+    axes = usage.axes("tid") or [0]
+    is_built_in = not any(f"%ntid.{letter}" in usage.symbols for letter in AXES)
+    tile = _tile(usage, axes) if is_built_in else None
+    if hinted := [block for block in hinted if not tile or all(block[axis] <= tile[axis] for axis in axes)]:
         return max(hinted, key=prod)
 
     if usage.axes("ctaid") and not usage.axes("tid"):  # further warps would only repeat the first one's work
         return min(WARP_THREADS, limits.launch_bound or WARP_THREADS), 1, 1
-    axes = usage.axes("tid") or [0]
-    is_built_in = not any(f"%ntid.{letter}" in usage.symbols for letter in AXES)
     # A kernel that never asks for the block's size was written for one: its tile, its bound or its arrays'.
-    written_for = [_tile(usage, axes), (limits.launch_bound or 0, 1, 1) if axes == [0] else None]
+    written_for = [tile, (limits.launch_bound or 0, 1, 1) if axes == [0] else None]
     for block in written_for if is_built_in else ():
         is_plausible = block and WARP_THREADS <= prod(block) == (limits.launch_bound or prod(block))
         if block and is_plausible and not limits.objection(block) and shared.holds_block(block):
@@ -87,9 +88,12 @@ def _side(usage: Usage, letter: str) -> int:
     def moved(address: Expression, index: str, by: int) -> int:
         return Point(scalars | {f"%{index}.{letter}": by})(address) - origin(address)
 
-    for address in (access.address for access in usage.accesses):
+    for address in (access.address for access in usage.typical_accesses):
         by_thread, by_block = moved(address, "tid", 1), moved(address, "ctaid", 1)
         threads = by_block // by_thread if by_thread > 0 else 0
-        if 1 < threads <= MOST_THREADS and moved(address, "tid", threads - 1) == by_block - by_thread:
+        # One that wraps round there, as `threadIdx.x % 64` does, is a tile's side and not the block's.
+        if 1 < threads <= MOST_THREADS and all(
+            moved(address, "tid", thread) == thread * by_thread for thread in (threads - 1, threads)
+        ):
             return threads
     return 0

@@ -3,11 +3,14 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+Item = TypeVar("Item")
 Values = Mapping[str, int]
 
 LOADED = "loaded"  # whatever comes from memory, or from arithmetic that is not followed
 DEEPEST_EXPRESSION = 60
+_WRAPPING = "wrap", "rem", "and", "xor"
 _HUGE = 2**128  # values do not wrap round, and a hash function would otherwise grow them without end
 
 OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -23,6 +26,7 @@ OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "xor": operator.xor,
     "min": min,
     "max": max,
+    "wrap": lambda value, highest: value % (highest + 1 or 1),  # as in `slot < highest ? slot + 1 : 0`
 }
 
 
@@ -94,7 +98,20 @@ class Point:
             self._first_trip = Point(
                 {name: value for name, value in self._values.items() if not is_counter(name)}
             )
-        return self(start) + trip * (self._first_trip(expression.following) - self._first_trip(start))
+        value = self(start) + trip * (self._first_trip(expression.following) - self._first_trip(start))
+        operation, operands = expression.following.operation, expression.following.operands
+        if operation in _WRAPPING and not operands[1].names:  # the furthest that it has been by this trip
+            return (
+                min(abs(value), operands[1].constant - (operation == "rem"))
+                if operands[1].constant > 0
+                else value
+            )
+        return value
+
+
+def thinned(items: list[Item], most: int) -> list[Item]:
+    """An even few, with both ends. Unrolled code repeats itself, and reaches furthest at one of them."""
+    return items if len(items) <= most else [items[i * (len(items) - 1) // (most - 1)] for i in range(most)]
 
 
 def counter_name(first_instruction: int) -> str:

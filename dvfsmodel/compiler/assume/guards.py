@@ -82,7 +82,7 @@ def find_guards(roles: Roles) -> list[Guard]:
 
 def _tested(roles: Roles) -> Iterator[Guard]:
     probe = roles.probe(64)
-    for left, right, is_order in roles.usage.comparisons:
+    for left, right, is_order in roles.usage.typical_comparisons:
         for index, bound in (left, right), (right, left):
             if not is_order or varies(bound) or LOADED in index.names or not roles.axes_of(index):
                 continue

@@ -44,7 +44,7 @@ class SharedMemory:
         self._dynamic: list[Access] = []
         self._static: list[tuple[list[Access], int]] = []  # what every thread does to an array, and its size
         for array in arrays:
-            accesses = [access for access in usage.accesses if array.name in access.address.names]
+            accesses = [access for access in usage.typical_accesses if array.name in access.address.names]
             if array.size_bytes:
                 certain = [access for access in accesses if _is_certain(access, array.size_bytes)]
                 self._static.append((certain, array.size_bytes))

@@ -29,7 +29,7 @@ class Roles:
         self.axes = usage.axes("ctaid")
         self.accesses: dict[Access, str] = {  # those of global memory, each with its pointer
             access: pointer
-            for access in usage.accesses
+            for access in usage.typical_accesses
             for pointer in access.address.names & element_bytes.keys()
         }
         counts = {loop: found for loop in usage.loops if (found := self._counts(loop))}

@@ -3,6 +3,7 @@
 from functools import partial
 from math import log2, prod
 
+from dvfsmodel.compiler.assume.constants import Pitches
 from dvfsmodel.compiler.assume.expressions import LOADED, Values
 from dvfsmodel.compiler.assume.guards import Guard, find_guards, largest
 from dvfsmodel.compiler.assume.memory import ONE, SharedMemory, last_thread, reach_bytes, shape_values
@@ -31,8 +32,39 @@ class Sizes:
         self._guards = find_guards(roles)
         self._guarded = {name for guard in self._guards for name in guard.sizes}
 
+    @property
+    def names(self) -> set[str]:
+        """The scalars that say how much work there is."""
+        return self._guarded | self._roles.loop_counts | self._roles.totals
+
     def assume(self, given: Values, grid: Dim3 | None, capacities: Values) -> Plan:
         """`capacities` are the bytes of the buffers that the user filled or sized."""
+        planned, scalars = self._unlimited(given, grid, capacities)
+        pitches = Pitches(self._roles, self._guards, self._at(planned, scalars))
+        limits = pitches.largest_sizes()
+        if cut := {name: most for name, most in limits.items() if name not in given and scalars[name] > most}:
+            planned, scalars = self._unlimited({**given, **cut}, grid, capacities)
+        sized = {guard.axis for guard in self._guards if guard.sizes}
+        x, y, z = (
+            side
+            if grid or axis in sized
+            else min(side, pitches.most_blocks(axis) or side, LARGEST_GRID[axis])
+            for axis, side in enumerate(planned)
+        )
+        return (x, y, z), scalars
+
+    def reaches(self, grid: Dim3, scalars: Values) -> list[int]:
+        """The bytes of each buffer."""
+        last, accesses = last_thread(self._roles.usage, grid, self._block, scalars), self._roles.accesses
+        return [
+            reach_bytes((access for access in accesses if accesses[access] == pointer), last)
+            for pointer in self._roles.element_bytes
+        ]
+
+    def buffer_bytes(self, grid: Dim3, scalars: Values) -> int:
+        return max(self.reaches(grid, scalars), default=0)
+
+    def _unlimited(self, given: Values, grid: Dim3 | None, capacities: Values) -> Plan:
         # The unknowns are first chosen as if nothing were given. A given size then adds work, rather than
         # being offset by a smaller choice for another.
         threads = LOOPING_THREADS if self._roles.counted else STREAMING_THREADS
@@ -43,7 +75,7 @@ class Sizes:
         for pointer, size_bytes in capacities.items():
             blocks, given = self._filling(pointer, size_bytes, blocks, start, given)
         while (
-            blocks > 1 and self._buffer_bytes(*self._plan(blocks, start, given, grid)) > LARGEST_BUFFER_BYTES
+            blocks > 1 and self.buffer_bytes(*self._plan(blocks, start, given, grid)) > LARGEST_BUFFER_BYTES
         ):
             blocks //= 2
         planned, scalars = self._plan(blocks, start, given, grid)
@@ -185,10 +217,7 @@ class Sizes:
             for loop in roles.counted
         ]
         instructions = max(a_thread, default=1) * prod(grid) * prod(self._block)
-        return instructions <= USUAL_INSTRUCTIONS and self._buffer_bytes(grid, scalars) <= USUAL_BUFFER_BYTES
-
-    def _buffer_bytes(self, grid: Dim3, scalars: Values) -> int:
-        return reach_bytes(self._roles.accesses, last_thread(self._roles.usage, grid, self._block, scalars))
+        return instructions <= USUAL_INSTRUCTIONS and self.buffer_bytes(grid, scalars) <= USUAL_BUFFER_BYTES
 
     def _at(self, grid: Dim3, scalars: Values) -> dict[str, int]:
         return {**scalars, **shape_values(grid, self._block)}

@@ -9,6 +9,12 @@ from dvfsmodel.compiler.occupancy import ceil_div
 _LONGEST_REMAINDER = 8  # trips that unrolling leaves over
 
 
+def _own_step(counter: Expression) -> frozenset[str]:
+    """Nothing for a step that follows the grid by itself: a scalar in it is a pitch."""
+    names = step_names(counter)
+    return frozenset() if any(name.startswith("%nctaid") for name in names) else names
+
+
 class Stride:
     """Along one axis, as in `for (i = blockIdx.x * 256 + threadIdx.x; i < n; i += 65536)`."""
 
@@ -22,7 +28,7 @@ class Stride:
             for value in loop.carried.values()
             if self._block_index in value.names
         ]
-        self.scalars = {name for value in self._counters for name in step_names(value)} & set(roles.scalars)
+        self.scalars = {name for value in self._counters for name in _own_step(value)} & set(roles.scalars)
 
     def blocks(self, values: Values) -> int:
         """How many fill one step, or 0 if the loops do not share out a range. Unrolling adds longer steps."""

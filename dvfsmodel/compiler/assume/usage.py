@@ -1,5 +1,8 @@
 """What a kernel does with its indices and scalars, from one pass over its blocks."""
 
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -7,6 +10,7 @@ from dvfsmodel.compiler.assume.expressions import (
     LOADED,
     OPERATIONS,
     Expression,
+    Item,
     Point,
     Values,
     carried,
@@ -15,6 +19,7 @@ from dvfsmodel.compiler.assume.expressions import (
     is_counter,
     named,
     step_names,
+    thinned,
     varies,
 )
 from dvfsmodel.compiler.assume.loops import Comparison, Loop
@@ -33,6 +38,7 @@ from dvfsmodel.ptx.syntax import (
 )
 
 AXES = "xyz"
+_OF_A_KIND = 16
 
 
 class Access(NamedTuple):
@@ -61,6 +67,7 @@ class Usage:
         self._scalar_homes = {variable.name for variable in (*module.kernel.parameters, *module.variables)}
         self._scalar_homes -= {variable.name for variable in module.variables if variable.initial}
         self._scalar_homes -= {variable.name for variable in module.variables if variable.space == "shared"}
+        self._inclusive: set[Comparison] = set()  # those that part a <= b from a > b
         self._values: dict[str, Expression] = {}
         self._tests: dict[str, list[Comparison]] = {}
         kernel = flow.control_flow(module.kernel)
@@ -68,6 +75,14 @@ class Usage:
         self._starts = dict(zip(kernel.blocks, accumulate(lengths, initial=0), strict=False))
         self._selective_until = 0
         self._walk(kernel.body, {})
+
+    @cached_property
+    def typical_accesses(self) -> list[Access]:
+        return _typical(self.accesses, lambda each: (each.address.names, *each[1:]))
+
+    @cached_property
+    def typical_comparisons(self) -> list[Comparison]:
+        return _typical(self.comparisons, lambda each: (each.left.names, each.right.names, each.is_order))
 
     def used_as(self, *parts: str) -> set[str]:
         """The names that play any of these parts, where `i` varies and `a` and `b` do not.
@@ -133,6 +148,7 @@ class Usage:
             if instruction.opcode == "setp" and instruction.type not in FLOATS:
                 left, right = map(self._value, instruction.sources[:2])
                 tests.insert(0, self._compare(left, right, is_order=not instruction.has("eq", "ne")))
+                self._inclusive.update(tests[: instruction.has("le", "gt", "ls", "hi")])
             self._tests |= dict.fromkeys(instruction.writes, tests)
         elif len(results) == 1 and not FLOATS.intersection(instruction.types):
             results = [self._arithmetic(instruction)]
@@ -161,6 +177,8 @@ class Usage:
     def _arithmetic(self, instruction: Instruction) -> Expression:
         opcode = instruction.opcode.removesuffix("24")
         match opcode, list(map(self._value, instruction.sources)):
+            case "selp", [first, second, _] if ring := self._ring(instruction, first, second):
+                return ring
             case (("mov" | "cvt" | "cvta" | "abs" | "selp" | "shfl"), [value, *_]):
                 self._note(opcode, value.names)
                 return value
@@ -182,6 +200,20 @@ class Usage:
             case _, [left, right] if opcode in OPERATIONS:
                 return self._combine(opcode, left, right)
         return named(LOADED)
+
+    def _ring(self, choice: Instruction, *values: Expression) -> Expression | None:
+        """A counter that goes back to zero at a constant."""
+        zero, value = sorted(values, key=lambda each: len(each.names))
+        match self._tests.get(choice.reads[-1]):
+            case [Comparison(left, right, _) as test] if (
+                left.names == value.names and not right.names | zero.names
+            ):
+                is_ring = any(map(is_counter, value.names)) and Point({})(zero) == 0
+                highest = (
+                    Point({})(right) - (test not in self._inclusive) + Point({})(value) - Point({})(left)
+                )
+                return combined("wrap", value, constant(highest)) if is_ring and highest > 0 else None
+        return None
 
     def _combine(self, operation: str, left: Expression, right: Expression) -> Expression:
         if operation in ("div", "rem"):
@@ -239,6 +271,16 @@ class Usage:
             case int(value):
                 return constant(value)
         return named(LOADED)
+
+
+def _typical(items: list[Item], kind: Callable[[Item], Hashable]) -> list[Item]:
+    """A few of each kind, in their order."""
+    kinds = defaultdict(list)
+    for place, item in enumerate(items):
+        kinds[kind(item)].append(place)
+    return [
+        items[place] for place in sorted(each for own in kinds.values() for each in thinned(own, _OF_A_KIND))
+    ]
 
 
 def _symbols(function: Function) -> set[str]:

@@ -22,6 +22,7 @@ WRITES: frozenset[Kind] = frozenset({"store", "atomic"})
 ACCESSES = READS | WRITES
 
 _SECTOR_BITS = REGION_BITS - 4  # hold any sector of a region, with its sign
+_IN_STEP = 0.75  # blocks that make one trip more than the rest are out of step, and so seem to span less
 
 
 class Streams:
@@ -108,6 +109,8 @@ class _Trace:
         self.span_by_step = float(step_spans @ np.maximum.reduceat(weights, starts))
         low, high = (extreme(sectors[weights > 0]) for extreme in (np.min, np.max))
         self.span = float(high - low + 1)
+        if self.span_by_step > _IN_STEP * self.span:
+            self.span_by_step = max(self.span_by_step, self.span)
 
         keys = (slots.astype(np.int64) << _SECTOR_BITS) + sectors + (1 << _SECTOR_BITS - 1)
         order = np.argsort(keys, kind="stable")
