@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from dvfsmodel.compiler.assume.launch import Reading
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import is_called, listed

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeVar
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.compiler.assume.launch import Reading, complete_launch, read_kernel
+from dvfsmodel.compiler.assume.launch import complete_launch
+from dvfsmodel.compiler.assume.reading import Reading, read_kernel
+from dvfsmodel.compiler.assume.variants import with_common_sizes
 from dvfsmodel.compiler.cache import Sources
 from dvfsmodel.compiler.cuda.module import LARGEST_FILE_BYTES, Compiled
 from dvfsmodel.compiler.flags import for_kernel, unknown_names
@@ -63,6 +65,8 @@ def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
     warnings += (
         _file_warnings(compiled, request, has_run=bool(program)) + unread + unknown_names(request, readings)
     )
+    if not run or not run.calls:
+        readings = with_common_sizes(readings, compiled, request, gpu)
     found, refused = each_kernel(readings, launches_of)
     launches = [replace(launch, file=str(request.path)) for some in found for launch in some]
     return Prepared(launches, warnings + refused, {**compiled.sources, **(run.sources if run else {})})

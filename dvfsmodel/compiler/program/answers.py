@@ -9,7 +9,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.assume.expressions import LOADED
-from dvfsmodel.compiler.assume.launch import Reading, read_kernel
+from dvfsmodel.compiler.assume.reading import Reading, read_kernel
 from dvfsmodel.compiler.assume.usage import slot
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.limits import MOST_THREADS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.compiler.assume.launch import Reading
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.assume.usage import slot
 from dvfsmodel.compiler.occupancy import round_up
 from dvfsmodel.compiler.program.answers import WORD_BYTES

@@ -8,7 +8,7 @@ from functools import partial
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
-from dvfsmodel.compiler.assume.launch import Reading
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.flags import for_kernel
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest

@@ -9,8 +9,9 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import limits
 from dvfsmodel.compiler.arguments import build_arguments, given_buffer_bytes, given_contents
-from dvfsmodel.compiler.assume.launch import Reading, complete_launch
+from dvfsmodel.compiler.assume.launch import complete_launch
 from dvfsmodel.compiler.assume.memory import last_thread, reach_bytes
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.assume.usage import AXES, slot
 from dvfsmodel.compiler.launch import Argument, ArgumentValue, Launch, LaunchRequest
 from dvfsmodel.compiler.occupancy import ceil_div

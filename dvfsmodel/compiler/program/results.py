@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from dvfsmodel.compiler.assume.launch import Reading
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.program.calls import Call, Layout, Shape
 from dvfsmodel.compiler.program.overrides import GRID
 from dvfsmodel.compiler.program.recording import Recording
