@@ -1,11 +1,19 @@
 """When one GPU ran what, and how long that would take if its kernels took longer."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+
+
+class Paths(NamedTuple):
+    """The ways through a trace that can be the longest. Its parts follow one another, so their times add."""
+
+    kernels_ms: Floats  # by part, path and workload: the time of the launches that lie on the path
+    rest_ms: Floats  # by part and path: the host's time, copies and waits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -14,9 +22,13 @@ class Timeline:
 
     device: str  # tells the GPUs of one input apart
     busy_ms: Floats  # each workload's launches together, as traced
-    fixed_ms: float  # what no clock changes: copies, and waits for the host and for other GPUs
+    paths: Paths | None = None  # a summary has none: its kernels are taken to run one after another
+    fixed_ms: float = 0.0  # beside either, what no clock changes
     power_w: float | None = None  # the mean over the timeline, where it was read
 
     def wall_ms(self, stretch: Floats) -> Floats:
-        """From the first launch to the last, if each workload (the last axis) took `stretch` times as long."""
-        return stretch @ self.busy_ms + self.fixed_ms
+        """From the first launch to the last, with each workload (the last axis) `stretch` times as long."""
+        if self.paths is None:
+            return stretch @ self.busy_ms + self.fixed_ms
+        lengths_ms = np.tensordot(stretch, self.paths.kernels_ms, (-1, -1)) + self.paths.rest_ms
+        return np.asarray(lengths_ms.max(axis=-1).sum(axis=-1) + self.fixed_ms)

@@ -22,6 +22,7 @@ from dvfsmodel.readers import (
 from dvfsmodel.readers.files import File
 from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.source import Source
+from dvfsmodel.readers.traces import nsight_systems, pytorch
 
 _Sign = TypeVar("_Sign")
 _Input = TypeVar("_Input")
@@ -49,6 +50,8 @@ def _has(*columns: str) -> Callable[[list[str]], bool]:
 # Recognised by their first bytes, and never taken for lines of text.
 BY_HEAD: list[Format[File, File]] = [
     Format(ncu_report.is_ncu_report, ncu_report.read_ncu_report, Kind.LAUNCHES),
+    Format(pytorch.is_pytorch_trace, pytorch.read_pytorch_trace, Kind.TRACE),
+    Format(nsight_systems.is_nsight_systems, nsight_systems.read_nsight_systems, Kind.TRACE),
     Format(kernel_tuner.is_kernel_tuner_cache, kernel_tuner.read_kernel_tuner),
 ]
 # Recognised by their first line, wherever in a text that is.
