@@ -10,9 +10,19 @@ from dvfsmodel.catalogue.entry import check_possible
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.model.load import model_of
+from dvfsmodel.model.base_time.base_time import BaseTime
+from dvfsmodel.model.prior import shipped_prior
+from dvfsmodel.model.settings import Settings
 
 MOST_ENTRY_BYTES = 50 * 10**6  # nvidia-smi writes about 50 kB a card
+_PARTS = {"response": "clock response", "power": "power", "base_time": "absolute time"}
+_DATA = {  # the sets that data/README.md describes, and the cards that they were measured on
+    "ours": "h100 h200",
+    "wang-chu": "gtx980 titanx p100 v100",
+    "dso": "v100",
+    "a100-dcgm": "a100",
+    "tidy": "a100-pcie-40gb a40 rtx-pro-6000 rtx2070-super rtx4000-ada v100 v100-sxm2",
+}
 
 
 def add_gpus(path: Path, force: bool = False) -> dict[Path, Gpu]:
@@ -34,11 +44,9 @@ def gpu_records(names: Sequence[str] = ()) -> list[dict[str, Any]]:
 
 
 def _record(gpu: Gpu) -> dict[str, Any]:
-    model = model_of(gpu)
-    provenance, carried_over = model.provenance, model.response.carried_over
-    swept = [word for domain, word in (("core", "core"), ("mem", "memory")) if domain not in carried_over]
-    trained = f"{provenance['kernels']} kernels" if provenance else "no measurements"
-    response = f"swept over {' and '.join(swept)} clocks" if swept else "clock response carried over"
+    measured = [topic for part, topic in _PARTS.items() if gpu.name in shipped_prior(part).cards]
+    related = any(gpu.generation in shipped_prior(part).generations for part in _PARTS)
+    others = f"other {gpu.generation} cards" if related else "other generations"
     lowest_w, highest_w = gpu.power_limit_range_w or (None, None)
     return {
         "gpu": gpu.name,
@@ -58,9 +66,11 @@ def _record(gpu: Gpu) -> dict[str, Any]:
         "power_limit_w": gpu.power_limit_w,
         "min_power_limit_w": lowest_w,
         "max_power_limit_w": highest_w,
-        "measured": " and ".join(swept),
-        "model": f"{trained}, {response}",
-        "absolute_time": model.base_time.verified,
-        "data": " ".join(entry["name"] for entry in provenance.get("data", ())),
+        "measured": ", ".join(measured),
+        "model": f"its own measurements of {', '.join(measured)}"
+        if measured
+        else f"carried over from {others}",
+        "absolute_time": BaseTime.fit([], gpu, Settings()).verified,
+        "data": " ".join(name for name, cards in _DATA.items() if gpu.name in cards.split()),
         "sources": "; ".join(f"{topic}: {source}" for topic, source in gpu.sources.items()),
     }

@@ -5,8 +5,7 @@ import tomllib
 from functools import cache
 from pathlib import Path
 
-from dvfsmodel.catalogue.entry import gpu_from_dict as gpu_from_dict
-from dvfsmodel.catalogue.entry import gpu_to_dict as gpu_to_dict
+from dvfsmodel.catalogue.entry import gpu_from_dict, gpu_to_dict
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.shipped import shipped_gpus
 from dvfsmodel.drafts import draft_of

@@ -90,10 +90,6 @@ class Gpu:
         return bool(self.guessed)
 
     @property
-    def overclocked(self) -> bool:
-        return self.clocks_from == "measurements"
-
-    @property
     def default_clocks(self) -> ClockPair:
         return ClockPair(self.default_core_mhz, self.default_mem_mhz)
 

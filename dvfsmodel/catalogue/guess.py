@@ -1,6 +1,7 @@
 """A card that the catalogue lacks: what is known of it, and the rest from the card that is most like it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from math import log
@@ -35,7 +36,7 @@ def capability_in_name(name: str) -> float | None:
     return next((found for hint, found in _CAPABILITY_IN_NAME.items() if re.search(hint, name.lower())), None)
 
 
-def nearest_gpu(name: str, **known: Any) -> Gpu:
+def nearest_gpu(name: str, among: Sequence[Gpu] = (), /, **known: Any) -> Gpu:
     """The shipped card that is most like one with this name and these of `Gpu`'s fields."""
     capability = known.get("compute_capability") or capability_in_name(name)
     bare = bare_name(name)
@@ -50,7 +51,7 @@ def nearest_gpu(name: str, **known: Any) -> Gpu:
             total += 1 - SequenceMatcher(None, bare, bare_name(gpu.title)).ratio()
         return total
 
-    return min(shipped_gpus(), key=distance)
+    return min(among or shipped_gpus(), key=distance)
 
 
 def guess_gpu(name: str, **known: Any) -> Gpu:

@@ -1,15 +1,17 @@
 """Scoring absolute time (from counters, from source, moved between cards) and the interpreter's counts."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.datasets.families import family
 from dvfsmodel.evaluation.folds import Fold, family_folds, run_folds
-from dvfsmodel.model.base_time.base_time import BaseTime
 from dvfsmodel.model.base_time.examples import (
     counted_examples,
     default_row,
@@ -17,7 +19,9 @@ from dvfsmodel.model.base_time.examples import (
     launch_key,
     ran_by_default,
 )
-from dvfsmodel.model.base_time.retarget import retarget
+from dvfsmodel.model.holdout import group_of
+from dvfsmodel.model.model import Model
+from dvfsmodel.model.prior import shipped_prior
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
@@ -46,11 +50,9 @@ def score_absolute(
     return pd.concat(run_folds(partial(_score_fold, gpu=gpu), folds, jobs), ignore_index=True)
 
 
-def quick_error(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> float:
-    """The mean error in percent over one held-out fifth of the families; from source where that is scored."""
-    fold = max(family_folds(workloads, settings, max_folds=0), key=lambda fold: len(fold.scored))
-    means = _score_fold(fold, gpu).groupby("method")["mape_percent"].mean()
-    return float(means.get(f"{settings.algo} from source", means.get(settings.algo, np.nan)))
+def score_shipped(workloads: Sequence[Profile], gpu: Gpu) -> pd.DataFrame:
+    """As `score_absolute`, for the model that ships, which learns nothing from these workloads."""
+    return pd.concat([_score_fold(fold, gpu) for fold in _shipped_folds(workloads)], ignore_index=True)
 
 
 def score_retargeting(
@@ -63,15 +65,16 @@ def score_retargeting(
         if (row := default_row(each, target)) and ran_by_default(row, target)
     }
     known = [each for each in workloads if each.time_ms and launch_key(each) in truth]
-    times_ms = np.array([truth[launch_key(each)] for each in known])
-    bare = [
-        Profile(kernel=each.kernel, time_ms=each.time_ms, core_mhz=each.core_mhz, mem_mhz=each.mem_mhz)
-        for each in known
-    ]
-    scores = [_scores(known, "no change", Columns(known).time_ms, times_ms)]
-    for method, profiles in ("retargeted", known), ("retargeted from a bare time", bare):
-        moved, log_error = retarget(profiles, source, target)
-        scores.append(_scores(known, method, Columns(moved).time_ms, times_ms, log_error))
+    scores = [_scores([], "no change", np.empty(0), np.empty(0))]
+    for _, scored, settings in _shipped_folds(known):
+        model = Model.fit([], target, settings)
+        before_ms, after_ms = Columns(scored).time_ms, np.array([truth[launch_key(each)] for each in scored])
+        scores += [
+            _scores(scored, "no change", before_ms, after_ms),
+            _scores(scored, "ratio of peak rates", before_ms * _peak(source) / _peak(target), after_ms),
+            _predicted("retargeted", model, scored, after_ms),
+            _predicted("retargeted from a bare time", model, list(map(_bare, scored)), after_ms),
+        ]
     return pd.concat(scores, ignore_index=True)
 
 
@@ -97,23 +100,49 @@ def _in_cache_state(interpreted: Profile, measured: Profile) -> Profile:
     return interpreted
 
 
+def _shipped_folds(workloads: Sequence[Profile]) -> list[Fold]:
+    """With no training data: each family under the best shipped prior that has not seen it."""
+    seen, groups = shipped_prior("base_time").families, defaultdict(list)
+    for workload in workloads:
+        name = family(workload.kernel)
+        groups[group_of(name) if name in seen else None].append(workload)
+    return [
+        Fold([], scored, Settings(held_out=tuple(sorted({family(each.kernel) for each in scored}))))
+        for scored in groups.values()
+    ]
+
+
 def _score_fold(fold: Fold, gpu: Gpu) -> pd.DataFrame:
-    model = BaseTime.fit(fold.training, gpu, fold.settings)
-    physics_alone = replace(
-        model,
-        from_counters=replace(model.from_counters, learners=()),
-        from_source=replace(model.from_source, learners=()),
-    )
-    scores = []
+    model = Model.fit(fold.training, gpu, fold.settings)
+    unlearnt = {
+        name: replace(getattr(model.base_time, name), stored_learners=())
+        for name in ("from_counters", "from_source")
+    }
+    physics_alone = replace(model, base_time=replace(model.base_time, **unlearnt))
+    scores = [_scores([], "physics alone", np.empty(0), np.empty(0))]
     for suffix, examples in ("", counted_examples), (" from source", interpreted_examples):
         kernels = [kernel for kernel in examples(fold.scored, gpu) if ran_by_default(kernel, gpu)]
-        untimed = [replace(kernel, time_ms=None) for kernel in kernels]
-        for method, estimator in (fold.settings.algo, model), ("physics alone", physics_alone):
-            timed, log_error = estimator.estimate(untimed, gpu)
-            scores.append(
-                _scores(kernels, method + suffix, Columns(timed).time_ms, Columns(kernels).time_ms, log_error)
-            )
+        untimed = [replace(kernel, time_ms=None, power_w=None) for kernel in kernels]
+        methods = {fold.settings.algo: model, "physics alone": physics_alone} if kernels else {}
+        for method, each in methods.items():
+            scores.append(_predicted(method + suffix, each, untimed, Columns(kernels).time_ms))
     return pd.concat(scores, ignore_index=True)
+
+
+def _peak(gpu: Gpu) -> float:
+    return gpu.sms * gpu.sm.fp32_lanes * gpu.default_core_mhz
+
+
+def _bare(profile: Profile) -> Profile:
+    kept = ("kernel", "gpu", "time_ms", "core_mhz", "mem_mhz", "core_is_cap")
+    return Profile(**{name: getattr(profile, name) for name in kept})
+
+
+def _predicted(method: str, model: Model, profiles: Sequence[Profile], measured_ms: Floats) -> pd.DataFrame:
+    """What `predict` says at the card's default clocks and power limit, against the truth."""
+    answer = model.curves(profiles).predict(*model.gpu.default_clocks)
+    is_covered = (answer.time_low_ms <= measured_ms) & (measured_ms <= answer.time_high_ms)
+    return _scores(profiles, method, np.asarray(answer.time_ms), measured_ms, is_covered)
 
 
 def _scores(
@@ -121,14 +150,13 @@ def _scores(
     method: str,
     predicted_ms: Floats,
     measured_ms: Floats,
-    log_error: Floats | None = None,
+    is_covered: Any = np.nan,
 ) -> pd.DataFrame:
-    ratio = predicted_ms / measured_ms
     return pd.DataFrame(
         {
-            "kernel": [kernel.kernel for kernel in kernels],
+            "kernel": pd.Series([kernel.kernel for kernel in kernels], dtype=str),
             "method": method,
-            "mape_percent": 100 * np.abs(ratio - 1),
-            "coverage_percent": np.nan if log_error is None else 100.0 * (np.abs(np.log(ratio)) <= log_error),
+            "mape_percent": 100 * np.abs(predicted_ms / measured_ms - 1),
+            "coverage_percent": 100.0 * is_covered,
         }
     )

@@ -89,7 +89,7 @@ def other_card(profile: Profile, gpu: Gpu) -> str | None:
     """The card that the profile was measured on, where that is not this one. A guess gives way to it."""
     if profile.gpu is None or same_gpu(profile.gpu, gpu.name):
         return None
-    if gpu_from := getattr(profile, "gpu_from", None):
+    if gpu_from := profile.gpu_from:
         mems = [row.mem_mhz for row in profile.rows if row.mem_mhz]
         if wins_over_guess(gpu, Clues.of((), mems, profile.compute_capability, profile.sms), gpu_from):
             return None

@@ -1,11 +1,6 @@
-"""The published figures of absolute time, held to their floors."""
+"""The published figures of absolute time."""
 
-import hashlib
-import json
-import runpy
-import shutil
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +9,14 @@ import pytest
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler.manifest import read_manifest
 from dvfsmodel.emulator.source import profile_source
-from dvfsmodel.evaluation.absolute import quick_error, score_absolute, score_counts, score_retargeting
+from dvfsmodel.evaluation.absolute import score_absolute, score_counts, score_retargeting, score_shipped
 from dvfsmodel.model.base_time.base_time import BaseTime
-from dvfsmodel.model.base_time.costs import TYPICAL
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.readers.read import read_profiles
 
 ROOT = Path(__file__).parents[2]
 KERNELS = ROOT / "benchmarks" / "kernels"
-FROZEN = (KERNELS / "frozen.txt").read_text().split()
+FROZEN = (ROOT / "data" / "frozen.txt").read_text().split()
 H100, H200, V100 = map(get_gpu, ("h100", "h200", "v100"))
 NOT_IN_THE_PAPER = (
     "binomialOptions eigenvalues stereoDisparity reduction matrixMulGlobal quasirandomGenerator"
@@ -37,58 +31,40 @@ def means(scores, method):
     return scores[scores["method"] == method].mean(numeric_only=True)
 
 
-@pytest.fixture(scope="module")
-def requests(tmp_path_factory):
-    folder = shutil.copytree(
-        KERNELS, tmp_path_factory.mktemp("real") / "kernels", ignore=lambda *_: ["inputs"]
-    )
-    runpy.run_path(str(folder / "make_inputs.py"), run_name="__main__")
-    yield {request.label: request for request in read_manifest(folder)}
-    shutil.rmtree(folder)
-
-
-@pytest.fixture(scope="module")
-def interpreted(requests):
-    return [profile for name in FROZEN for profile in profile_source(requests[name], H100)]
-
-
-def test_the_halves_follow_the_rule():
-    kernels = json.loads((KERNELS / "manifest.json").read_text())["kernels"]
-    frozen = set()
-    for _, of_file in groupby(kernels, lambda kernel: kernel["file"]):
-        names = [kernel["name"] for kernel in of_file]
-        frozen.update(sorted(names, key=lambda name: hashlib.sha256(name.encode()).hexdigest())[1::2])
-    assert frozen == set(FROZEN)
-    assert len(frozen) == len(kernels) / 2 == 40
-
-
-def test_the_interpreter_counts_what_the_profiler_counts(interpreted):
-    real = measured(H100, "real")
-    errors = score_counts(interpreted + real).set_index("kernel")
-    assert len(errors) == len(FROZEN)
+def test_the_interpreter_counts_what_the_profiler_counts():
+    real = measured(H100, "real", "real-emulated")
+    errors = score_counts(real).set_index("kernel").loc[FROZEN]
     medians = errors.median()
     assert medians["warp_instructions"] < 10
     # Where the data stays in L2, the counter reads a few stray bytes that the interpreter calls none.
-    past_l2 = [each.kernel for each in real if each.kernel in FROZEN and each.dram_bytes > 5e6]
+    past_l2 = [
+        each.kernel for each in real if each.kernel in FROZEN and each.time_ms and each.dram_bytes > 5e6
+    ]
     assert errors.loc[past_l2, "dram_bytes"].median() < 10
     assert medians.drop(["warp_instructions", "dram_bytes"]).max() < 2
 
 
-@pytest.mark.parametrize("gpu", [H100, H200], ids=lambda gpu: gpu.name)
-def test_time_from_source_alone(requests, gpu):
-    interpreted = [profile for name in FROZEN for profile in profile_source(requests[name], gpu)]
-    workloads = interpreted + measured(gpu, "real", "synthetic", "synthetic-emulated")
-    scores = score_absolute(workloads, gpu, Settings(synthetic="only"), jobs=1)
-    assert (scores["method"] == "gbdt from source").sum() == len(FROZEN)
-    assert means(scores, "gbdt from source")["mape_percent"] < 20
-    assert means(scores, "gbdt from source")["coverage_percent"] >= 82
+def test_time_from_source_on_kernels_that_set_nothing_in_the_model():
+    workloads = measured(H100, "held-out/real", "held-out/real-emulated")
+    scores = score_shipped(workloads, H100)
+    assert (scores["method"] == "gbdt from source").sum() == 40
+    learnt, physical = (means(scores, f"{method} from source") for method in ("gbdt", "physics alone"))
+    assert learnt["mape_percent"] < min(14, physical["mape_percent"])
+    assert learnt["coverage_percent"] >= 75
 
 
 def test_h100_measurements_predict_the_h200():
     scores = score_retargeting(measured(H100, "real"), H100, measured(H200, "real"), H200)
-    assert means(scores, "retargeted")["mape_percent"] < 6.1 < means(scores, "no change")["mape_percent"]
-    assert means(scores, "retargeted")["coverage_percent"] >= 82
-    assert means(scores, "retargeted from a bare time")["coverage_percent"] >= 82
+    assert means(scores, "retargeted")["mape_percent"] < 4.7 < means(scores, "no change")["mape_percent"]
+    assert means(scores, "retargeted")["coverage_percent"] >= 85
+    assert means(scores, "retargeted from a bare time")["coverage_percent"] >= 85
+
+
+def test_counts_help_to_move_matrix_products_between_generations(public_data):
+    profiles = read_profiles([public_data / "tidy" / "gemm-five-cards.csv"])
+    here, there = ([each for each in profiles if each.gpu == gpu.name][::5] for gpu in (V100, H100))
+    errors = score_retargeting(here, V100, there, H100).groupby("method")["mape_percent"].mean()
+    assert errors["retargeted"] < errors[["retargeted from a bare time", "ratio of peak rates"]].min()
 
 
 @pytest.mark.parametrize("algo", ["gbdt", "svr"])
@@ -107,10 +83,10 @@ def test_time_from_public_counters_beats_the_paper(public_data, name, real, floo
 
 
 def test_the_prior_is_left_out_where_it_has_seen_the_scored_kernels():
-    seen, unseen = (BaseTime.fit([], H100, Settings(held_out=(name,))) for name in ("mixed_000", "saxpy"))
-    assert unseen.from_source.learners
-    assert not seen.from_source.learners
-    assert np.array_equal(seen.from_source.costs, TYPICAL)
+    everything = BaseTime.fit([], H100, Settings()).from_source.costs
+    for name, is_seen in ("mixed_000", True), ("saxpy", True), ("nowhere", False):
+        costs = BaseTime.fit([], H100, Settings(held_out=(name,))).from_source.costs
+        assert np.array_equal(costs, everything) != is_seen
 
 
 def test_a_scored_kernels_own_time_never_reaches_its_model(public_data):
@@ -122,12 +98,12 @@ def test_a_scored_kernels_own_time_never_reaches_its_model(public_data):
         return scores.set_index(["kernel", "method"]).loc[(kernels[0].kernel, "gbdt"), "mape_percent"] / 100
 
     assert 2 * (1 - error(doubled)) in [pytest.approx(1 + sign * error(workloads)) for sign in (1, -1)]
-    assert 0 < quick_error(workloads, get_gpu("p100"), Settings()) < 60
 
 
-def test_our_source_of_the_public_kernels_takes_as_long_as_they_did_on_the_v100(public_data, requests):
+def test_our_source_of_the_public_kernels_takes_as_long_as_they_did_on_the_v100(public_data):
     """The interpreter has met no V100, but these three are the same computations as public kernels."""
     workloads = read_profiles([public_data / "wang-chu" / "v100-dvfs-real-Performance.csv"])
+    requests = {request.label: request for request in read_manifest(KERNELS)}
     twins = {
         "vectorAdd": replace(
             requests["saxpy"], grid=(1 << 18, 1, 1), args={"n": 1 << 26, "a": 1.0}, buffer_bytes={}

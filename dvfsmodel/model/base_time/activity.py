@@ -15,7 +15,14 @@ from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 
-_OF_A_MEASUREMENT = ("requested_core_mhz", "requested_mem_mhz", "throttle_reasons", "time_ci_ms", "power_w")
+_OF_A_MEASUREMENT = (
+    "requested_core_mhz",
+    "requested_mem_mhz",
+    "throttle_reasons",
+    "time_ci_ms",
+    "power_w",
+    "power_limit_w",
+)
 _FIELDS = [field.name for field in dataclass_fields(Profile)]
 
 
@@ -26,9 +33,9 @@ def activity(work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, 
         return np.asarray(sum(work.loads_ms[PLACES[name]] for name in names) / time_ms)
 
     busy = {unit: demand / time_ms for unit, demand in physics.demands_ms(work, costs).items()}
-    sms_used = 1 / (gpu.sms * work.spread.busiest_sm_share)
+    sms_used = 1 / (gpu.sms * work.placement.busiest_sm_share)
     fractions = {
-        "occupancy": work.spread.resident_warps / gpu.sm.max_warps,
+        "occupancy": work.placement.resident_warps / gpu.sm.max_warps,
         "sm_activity": sms_used * np.maximum(1 - busy[LAUNCH], 0),
         "sm_utilisation": sms_used * np.max([busy[unit] for unit in SM_UNITS], axis=0),
         "l1_utilisation": sms_used * np.maximum(busy[SHARED], busy[L1]),
@@ -47,6 +54,8 @@ def placed(profiles: Sequence[Profile], gpu: Gpu, fields: Mapping[str, Floats]) 
         "sms": gpu.sms,
         "core_mhz": gpu.default_core_mhz,
         "mem_mhz": gpu.default_mem_mhz,
+        "core_is_cap": False,
+        "gpu_from": None,
         "other_clocks": (),
     }
     table = np.column_stack(list(fields.values()))

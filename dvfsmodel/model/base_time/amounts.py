@@ -5,7 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time.spread import Spread
+from dvfsmodel.model.base_time.placement import Placement
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
 
@@ -18,13 +18,15 @@ TEXTURE_REQUEST_CYCLES = 8  # four texels a cycle
 SLOW_FP64_LANES = 16  # with fewer, conversions to and from FP64 crowd the same few units
 GEFORCE_TEXTURE_CYCLES = {5.2: 0.5, 6.1: 0.5}  # of a transaction: these SMs have two texture caches
 HOPPER_MMA_SLOWDOWN = {9.0: 1.5}  # its data sheet's rate takes wgmma, and not the mma that older cards have
+# Where only operations are counted: the median of the synthetic kernels that reach half the H100's FP32 peak.
+INSTRUCTIONS_PER_FMA = 1.25
 OLD_L1_LATENCY = 2.5  # before Volta, against Volta's
 
 
-def counted_amounts(columns: Columns, spread: Spread, gpu: Gpu) -> Amounts:
+def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts:
     written = _known(columns.dram_write_bytes)
     read = _known(first_known(columns.dram_read_bytes, columns.dram_bytes - written))
-    amounts = _common(columns, spread, gpu, read, written)
+    amounts = _common(columns, placement, gpu, read, written)
     loads = _known(first_known(columns.global_load_instructions, columns.global_load_sectors / LINE_SECTORS))
     stores, l2_reads = amounts["store"], amounts["l2_read"]
     if gpu.sm.fp64_lanes < SLOW_FP64_LANES:
@@ -43,35 +45,37 @@ def counted_amounts(columns: Columns, spread: Spread, gpu: Gpu) -> Amounts:
     # Counters do not tell what depends on what. A warp's first loads go out together, and in a loop a store
     # keeps the next load from starting early.
     serial = np.clip(stores / (loads + 1), 1 / LOADS_IN_FLIGHT, 1)
-    trips = np.minimum(loads / spread.warps, 1) + _known(loads / spread.warps - LOADS_IN_FLIGHT) * serial
+    trips = (
+        np.minimum(loads / placement.warps, 1) + _known(loads / placement.warps - LOADS_IN_FLIGHT) * serial
+    )
     reach_l2 = np.minimum(l2_reads / LINE_SECTORS / (loads + 1), 1)
     reach_dram = reach_l2 * np.minimum(read / SECTOR_BYTES / (l2_reads + 1), 1)
     return amounts | {
         "atomic": _known(columns.global_atomic_sectors),
-        "path_instruction": amounts["issue"] * gpu.sm.issue_slots / spread.warps,
-        "path_wavefront": amounts["shared_wavefront"] / spread.warps,
+        "path_instruction": amounts["issue"] * gpu.sm.issue_slots / placement.warps,
+        "path_wavefront": amounts["shared_wavefront"] / placement.warps,
         "path_l1": trips * (1 - reach_l2) * _l1_latency(gpu),
         "path_l2": trips * (reach_l2 - reach_dram),
         "path_dram": trips * reach_dram,
     }
 
 
-def interpreted_amounts(columns: Columns, spread: Spread, gpu: Gpu) -> Amounts:
-    seen = _Seen(columns)
+def interpreted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts:
+    seen = Seen(columns)
     cold = np.array([profile.cache == "cold" for profile in columns.profiles])
     read = np.where(cold, _known(columns.dram_read_bytes), seen.warm_dram_read_bytes)
     written = np.where(cold, _known(columns.dram_write_bytes), seen.warm_dram_write_bytes)
-    amounts = _common(columns, spread, gpu, read, written)
+    amounts = _common(columns, placement, gpu, read, written)
     dram_trips = np.where(cold, seen.path_cold_dram_trips, seen.path_dram_trips)
     return (
         amounts
-        | _inside_sm(amounts, seen, gpu)
+        | _inside_sm(amounts, columns, seen, gpu)
         | _beyond_l1(amounts, columns, seen, gpu)
-        | _path(columns, seen, spread, gpu, dram_trips)
+        | _path(columns, seen, placement, gpu, dram_trips)
     )
 
 
-class _Seen:
+class Seen:
     """`Columns` for the fields of the profiles' `Emulation`."""
 
     def __init__(self, columns: Columns) -> None:
@@ -83,13 +87,17 @@ class _Seen:
         return column
 
 
-def _inside_sm(common: Amounts, seen: _Seen, gpu: Gpu) -> Amounts:
+def _inside_sm(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amounts:
     sm = gpu.sm
     multiplies = seen.integer_multiply_instructions
     off_pipe = multiplies + seen.uniform_instructions * (gpu.compute_capability >= 7.5)
     logic = seen.float_logic_instructions
     tensor = seen.tensor_cycles * HOPPER_MMA_SLOWDOWN.get(gpu.compute_capability, 1)
+    loads = _known(columns.global_load_instructions)
     return {
+        "special_issue": _known(columns.special_instructions) / sm.issue_slots,
+        "memory_issue": (loads + common["store"] + _known(columns.shared_instructions)) / sm.issue_slots,
+        "l1_load": loads,
         "fp32": common["fp32"] + multiplies * (WARP_THREADS / sm.fp32_lanes),
         "integer": _known(common["integer"] + (logic - off_pipe) * (WARP_THREADS / sm.integer_lanes)),
         "tensor": tensor,
@@ -105,7 +113,7 @@ def _inside_sm(common: Amounts, seen: _Seen, gpu: Gpu) -> Amounts:
     }
 
 
-def _beyond_l1(common: Amounts, columns: Columns, seen: _Seen, gpu: Gpu) -> Amounts:
+def _beyond_l1(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amounts:
     passes = _known(columns.global_atomic_sectors)
     same_slice = np.minimum(passes, seen.same_address_atomics * SLICE_SECTORS)
     float_share = seen.float_atomic_passes / (passes + 1)
@@ -124,31 +132,36 @@ def _beyond_l1(common: Amounts, columns: Columns, seen: _Seen, gpu: Gpu) -> Amou
     }
 
 
-def _path(columns: Columns, seen: _Seen, spread: Spread, gpu: Gpu, dram_trips: Floats) -> Amounts:
+def _path(columns: Columns, seen: Seen, placement: Placement, gpu: Gpu, dram_trips: Floats) -> Amounts:
     """A block holds its place until its longest warp ends, and the longest block may come last."""
-    longest = seen.warp_imbalance * (1 + (seen.block_imbalance - 1) / spread.waves)
+    longest = seen.warp_imbalance * (1 + (seen.block_imbalance - 1) / placement.waves)
     l2_trips = _known(seen.path_l2_trips + seen.path_dram_trips - dram_trips)
-    lines_a_trip = 1 + seen.l2_requests / spread.warps / (dram_trips + l2_trips + 1)
+    lines_a_trip = 1 + seen.l2_requests / placement.warps / (dram_trips + l2_trips + 1)
     accesses = _known(columns.global_load_instructions + columns.global_store_instructions)
     replays = _known(seen.l1_wavefronts - accesses) + _known(
         columns.shared_wavefronts - columns.shared_instructions
     )
+    a_warp = seen.warp_imbalance / placement.warps
     return {
+        "path_issue": a_warp * _known(columns.warp_instructions),
+        "path_branch": a_warp * _known(columns.control_instructions),
+        "path_special": a_warp * _known(columns.special_instructions),
+        "path_store": a_warp * _known(columns.global_store_instructions),
         "path_alu": longest * seen.path_alu_cycles,
         "path_shared": longest * seen.path_shared_trips,
         "path_l1": longest * seen.path_l1_trips * _l1_latency(gpu),
-        "path_replay": longest * replays / spread.warps,
+        "path_replay": longest * replays / placement.warps,
         "path_barrier": seen.path_barriers,
-        "path_barrier_warp": seen.path_barriers * spread.block_warps,
+        "path_barrier_warp": seen.path_barriers * placement.block_warps,
         "path_l2": longest * l2_trips,
         "path_dram": longest * dram_trips,
         # DRAM's latency varies, and it is the slowest line and the slowest warp that are waited for.
         "path_slowest_line": longest * dram_trips * np.log(lines_a_trip),
-        "path_slowest_warp": np.sqrt(dram_trips) * np.log(spread.block_warps),
+        "path_slowest_warp": np.sqrt(dram_trips) * np.log(placement.block_warps),
     }
 
 
-def _common(columns: Columns, spread: Spread, gpu: Gpu, read: Floats, written: Floats) -> Amounts:
+def _common(columns: Columns, placement: Placement, gpu: Gpu, read: Floats, written: Floats) -> Amounts:
     """What both kinds of profile tell alike. `read` and `written` are DRAM bytes."""
     sm = gpu.sm
     fp32, fp64, fp16 = (
@@ -159,7 +172,8 @@ def _common(columns: Columns, spread: Spread, gpu: Gpu, read: Floats, written: F
             (columns.fp16_instructions, columns.fp16_flops, 4),
         )
     )
-    instructions = first_known(columns.warp_instructions, (fp32 + fp64 + fp16) / WARP_THREADS)
+    arithmetic = (fp32 + fp64 + fp16) / WARP_THREADS
+    instructions = first_known(columns.warp_instructions, INSTRUCTIONS_PER_FMA * arithmetic)
     l2_reads = _known(columns.l2_read_bytes) / SECTOR_BYTES
     l2_writes = _known(first_known(columns.l2_write_bytes / SECTOR_BYTES, columns.global_store_sectors))
     ones = np.ones(len(columns))
@@ -186,8 +200,8 @@ def _common(columns: Columns, spread: Spread, gpu: Gpu, read: Floats, written: F
         # Lines that are written often leave L2 in no order, unlike a stream's.
         "dram_eviction": np.clip(l2_writes * SECTOR_BYTES - written, 0, written),
         "block_start": ones,
-        "warp_start": spread.block_warps,
-        "block": spread.blocks,
+        "warp_start": placement.block_warps,
+        "block": placement.blocks,
         "launch": ones,
     }
 

@@ -9,55 +9,58 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.activity import activity, placed
-from dvfsmodel.model.base_time.breakdown import REACHABLE
-from dvfsmodel.model.base_time.costs import RATES
+from dvfsmodel.model.base_time.amounts import Seen
+from dvfsmodel.model.base_time.costs import RATES, costs_from
+from dvfsmodel.model.base_time.errors import Errors, error_drivers, guess_variance
 from dvfsmodel.model.base_time.estimator import Estimator
-from dvfsmodel.model.base_time.examples import (
-    ESSENTIAL_COUNTS,
-    counted_examples,
-    interpreted_examples,
-    ran_by_default,
-)
-from dvfsmodel.model.base_time.prior import prior_without
-from dvfsmodel.model.base_time.retarget import retarget
-from dvfsmodel.model.base_time.work import by_kind, clock_ratios, work_of
+from dvfsmodel.model.base_time.examples import counted_examples, interpreted_examples, tensor_clock_ratio
+from dvfsmodel.model.base_time.retarget import Retargeting
+from dvfsmodel.model.base_time.work import by_kind, work_of
+from dvfsmodel.model.prior import Layer
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
-# Half-widths of the 90% interval in log time, which add in quadrature.
-SOURCE_ERROR, COUNTERS_ERROR = 0.18, 0.28
-SOURCE_IDLE_ERROR, COUNTERS_IDLE_ERROR = 0.72, 0.55  # no unit is busy, so all hangs on latency and overlap
-UNTESTED_ERROR = 0.12  # no kernel with this kind of counts was timed on the card
-DATA_SHEET_ERROR = 0.15  # nor with the other kind
-GUESSED_DATA_ERROR = 0.6  # all of the work hangs on buffer contents that were guessed
-MISSING_COUNT_ERROR = 0.5  # for each essential count that is unknown
-SUFFICIENT_COUNTS = ("warp_instructions", "dram_bytes", "fp32_flops", "fp64_flops")
+SUFFICIENT_COUNTS = ("warp_instructions", "dram_bytes", "fp32_flops", "fp64_flops", "tensor_flops")
 
 
 @dataclass(frozen=True, eq=False)
 class BaseTime:
     from_counters: Estimator
     from_source: Estimator
+    retargeting: Retargeting
     counted_kernels: int  # how many each was fitted to on this card
     interpreted_kernels: int
     tensor_clock_ratio: float  # Hopper lowers its own core clock while the tensor cores run
 
     @classmethod
+    def of(cls, layers: Layer) -> Self:
+        """The part as a card's layers of the prior have it."""
+        return cls(
+            estimator_of(layers, "counters"),
+            estimator_of(layers, "source"),
+            Retargeting.from_dict(layers["retargeting"]),
+            layers.get("counters_kernels", 0),
+            layers.get("source_kernels", 0),
+            layers.get("tensor_clock_ratio", 1.0),
+        )
+
+    @classmethod
     def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> Self:
+        start = cls.of(settings.prior("base_time").of(gpu))
         if settings.synthetic == "only":
             workloads = [workload for workload in workloads if workload.synthetic]
         counted, interpreted = counted_examples(workloads, gpu), interpreted_examples(workloads, gpu)
-        prior = prior_without(settings.held_out)
-        from_counters = prior.from_counters.trained(counted, gpu, settings)
-        # What the counters taught about this card's rates holds for the interpreter's counts too.
-        costs = prior.from_source.costs * np.where(RATES, from_counters.costs / prior.from_counters.costs, 1)
-        from_source = replace(prior.from_source, costs=costs).trained(interpreted, gpu, settings)
-        tensor = [
-            each for each in counted + interpreted if each.tensor_instructions and ran_by_default(each, gpu)
-        ]
-        tensor_clock_ratio = float(np.median(clock_ratios(Columns(tensor), gpu)[0])) if tensor else 1.0
-        return cls(from_counters, from_source, len(counted), len(interpreted), tensor_clock_ratio)
+        from_counters = start.from_counters.trained(counted, gpu, settings)
+        costs = with_rates_of(start.from_source.costs, from_counters.costs, start.from_counters.costs)
+        return replace(
+            start,
+            from_counters=from_counters,
+            from_source=replace(start.from_source, costs=costs).trained(interpreted, gpu, settings),
+            counted_kernels=max(len(counted), start.counted_kernels),
+            interpreted_kernels=max(len(interpreted), start.interpreted_kernels),
+            tensor_clock_ratio=tensor_clock_ratio(counted + interpreted, gpu) or start.tensor_clock_ratio,
+        )
 
     @property
     def verified(self) -> str:
@@ -71,53 +74,51 @@ class BaseTime:
     def estimate(self, profiles: Sequence[Profile], gpu: Gpu) -> tuple[list[Profile], Floats]:
         """The profiles with a time and its activity at the default clocks, and the 90% error in log time."""
         timed, log_error = list(profiles), np.zeros(len(profiles))
-        for interpreted, places in by_kind(profiles).items():
+        for kind, places in by_kind(profiles).items():
             columns = Columns([profiles[place] for place in places])
-            _check_counts(columns)
-            estimator = self.from_source if interpreted else self.from_counters
-            core_ratio = np.where(columns.tensor_instructions > 0, self.tensor_clock_ratio, 1)
-            work = work_of(columns, gpu).at(core_ratio, np.ones(len(columns)))
-            time_ms = estimator.time_ms(work)
-            fields = activity(work, estimator.costs, time_ms, gpu) | {"time_ms": time_ms}
+            fields, log_error[places] = self._estimated(columns, gpu, is_source=kind == "source")
             for place, profile in zip(places, placed(columns.profiles, gpu, fields), strict=True):
                 timed[place] = profile
-            busiest = np.maximum(fields["sm_utilisation"], fields["dram_utilisation"] / REACHABLE)
-            variance = self._source_variance if interpreted else self._counters_variance
-            log_error[places] = np.sqrt(variance(columns, 1 - np.minimum(busiest, 1)))
         return timed, log_error
 
     def retarget(self, profiles: Sequence[Profile], source: Gpu, target: Gpu) -> tuple[list[Profile], Floats]:
         """Timed profiles of `source` as they would be on `target` at its default clocks, and the error."""
-        return retarget(profiles, source, target)
+        return self.retargeting.moved(profiles, source, target)
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {
-            "from_counters": self.from_counters.to_dict(),
-            "from_source": self.from_source.to_dict(),
-        }
+        parts = ("from_counters", "from_source", "retargeting")
+        return vars(self) | {name: getattr(self, name).to_dict() for name in parts}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         estimators = {name: Estimator.from_dict(stored[name]) for name in ("from_counters", "from_source")}
-        return cls(**{**stored, **estimators})
+        return cls(**{**stored, **estimators, "retargeting": Retargeting.from_dict(stored["retargeting"])})
 
-    def _source_variance(self, columns: Columns, idle: Floats) -> Floats:
-        guessed = np.array([each.emulation.data_dependence for each in columns.profiles if each.emulation])
-        variance = (
-            SOURCE_ERROR**2 + (SOURCE_IDLE_ERROR * idle) ** 2 + self._card_variance(self.interpreted_kernels)
-        )
-        return np.asarray(variance + GUESSED_DATA_ERROR**2 * guessed)
+    def _estimated(self, columns: Columns, gpu: Gpu, is_source: bool) -> tuple[dict[str, Floats], Floats]:
+        _check_counts(columns)
+        estimator = self.from_source if is_source else self.from_counters
+        core_ratio = np.where(columns.tensor_flops > 0, self.tensor_clock_ratio, 1)
+        work = work_of(columns, gpu).at(core_ratio, np.ones(len(columns)))
+        working_ms = time_ms = estimator.time_ms(work)
+        variance = estimator.errors.of(error_drivers(columns, work, estimator.costs)) ** 2
+        if is_source:
+            seen = Seen(columns)
+            time_ms = working_ms + np.ceil(work.placement.waves) * seen.path_wait_ms
+            variance = variance * (working_ms / time_ms) ** 2 + seen.count_log_error**2
+        fields = activity(work, estimator.costs, time_ms, gpu) | {"time_ms": time_ms}
+        variance += guess_variance(gpu, fields["dram_utilisation"], self.retargeting.guess_errors)
+        return fields, np.sqrt(variance)
 
-    def _counters_variance(self, columns: Columns, idle: Floats) -> Floats:
-        missing = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
-        variance = (
-            COUNTERS_ERROR**2 + (COUNTERS_IDLE_ERROR * idle) ** 2 + self._card_variance(self.counted_kernels)
-        )
-        return np.asarray(variance + MISSING_COUNT_ERROR**2 * missing)
 
-    def _card_variance(self, kernels_of_this_kind: int) -> float:
-        untimed = not self.counted_kernels + self.interpreted_kernels
-        return UNTESTED_ERROR**2 * (not kernels_of_this_kind) + DATA_SHEET_ERROR**2 * untimed
+def estimator_of(layers: Layer, kind: str) -> Estimator:
+    learner = layers.get(f"{kind}_learner")
+    errors = Errors(**layers.get(f"{kind}_errors", {}))
+    return Estimator(costs_from(layers[f"{kind}_costs"]), errors, (learner,) if learner else ())
+
+
+def with_rates_of(source_costs: Floats, counter_costs: Floats, before: Floats) -> Floats:
+    """What counters taught about a card's rates holds for the interpreter's counts too."""
+    return source_costs * np.divide(counter_costs, before, np.ones_like(before), where=RATES & (before > 0))
 
 
 def _check_counts(columns: Columns) -> None:

@@ -1,6 +1,6 @@
 """What each unit takes of a launch's time, from whichever counts and utilisations its profile has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.costs import (
+    BLOCKS,
     DRAM,
     FP16,
     FP32,
@@ -20,22 +21,18 @@ from dvfsmodel.model.base_time.costs import (
     TENSOR,
     UNITS,
     UNNAMED_UNIT,
+    costs_from,
 )
-from dvfsmodel.model.base_time.prior import shipped_prior
 from dvfsmodel.model.base_time.work import by_kind, clock_ratios, work_of
+from dvfsmodel.model.prior import shipped_prior
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.profiles.utilisation import profilers_l2, utilisation
 
 REACHABLE = 0.91  # of the peak bandwidth, DRAM's or L2's
-OVERLAP = 4  # the exponent of the smooth maximum in which the units' loads make up the time
 UNEXPLAINED = 1.3  # an SM this much busier than any unit that the profile names has a unit that it does not
-_UTILISATIONS = {
-    FP32: "fp32_utilisation",
-    FP64: "fp64_utilisation",
-    FP16: "fp16_utilisation",
-    TENSOR: "tensor_utilisation",
-    SHARED: "l1_utilisation",
-}
+
+CostsByKind = Mapping[str, Floats]  # for "counters" and "source"
 
 
 class ByCounts(NamedTuple):
@@ -52,11 +49,17 @@ class Breakdown(NamedTuple):
     loads: dict[str, Floats]  # each unit's demand over `running_ms`; DRAM's is NaN where it is unknown
 
 
-def by_counts(profiles: Sequence[Profile], gpu: Gpu, core_ratio: Floats, mem_ratio: Floats) -> ByCounts:
-    """The prior's physics, at these multiples of the default clocks."""
-    prior, table = shipped_prior(), np.zeros((len(UNITS) + 2, len(profiles)))
-    for interpreted, places in by_kind(profiles).items():
-        costs = (prior.from_source if interpreted else prior.from_counters).costs
+def by_counts(
+    profiles: Sequence[Profile],
+    gpu: Gpu,
+    core_ratio: Floats,
+    mem_ratio: Floats,
+    costs_by_kind: CostsByKind | None = None,
+) -> ByCounts:
+    """The physics alone, at these multiples of the default clocks. The costs are the card's unless given."""
+    table = np.zeros((len(UNITS) + 2, len(profiles)))
+    for kind, places in by_kind(profiles).items():
+        costs = costs_by_kind[kind] if costs_by_kind else _shipped_costs(kind, gpu)
         work = work_of(Columns([profiles[place] for place in places]), gpu).at(
             core_ratio[places], mem_ratio[places]
         )
@@ -69,23 +72,25 @@ def by_counts(profiles: Sequence[Profile], gpu: Gpu, core_ratio: Floats, mem_rat
     return ByCounts(dict(zip(UNITS, table[:-2], strict=True)), *table[-2:])
 
 
-def breakdown_of(columns: Columns, gpu: Gpu) -> Breakdown:
-    demands, counted_ms, _ = by_counts(columns.profiles, gpu, *clock_ratios(columns, gpu))
+def _shipped_costs(kind: str, gpu: Gpu) -> Floats:
+    return costs_from(shipped_prior("base_time").of(gpu)[f"{kind}_costs"])
+
+
+def breakdown_of(columns: Columns, gpu: Gpu, costs_by_kind: CostsByKind | None = None) -> Breakdown:
+    demands, counted_ms, _ = by_counts(columns.profiles, gpu, *clock_ratios(columns, gpu), costs_by_kind)
     time_ms = first_known(columns.time_ms, counted_ms)
-    seen = {unit: getattr(columns, name) for unit, name in _UTILISATIONS.items()}
-    seen[ISSUE] = columns.ipc / gpu.sm.issue_slots
-    for unit, share in seen.items():
+    demands[BLOCKS] *= [bool(each.grid or each.warps) for each in columns.profiles]  # else they were assumed
+    busy = utilisation(columns, gpu)
+    seen = {FP32: busy.fp32, FP64: busy.fp64, FP16: busy.fp16, TENSOR: busy.tensor, ISSUE: busy.issue}
+    # A profiler's figure is of L2's busiest part, which scattered sectors fill long before their bytes do.
+    l2 = columns.l2_utilisation - profilers_l2(np.zeros(len(columns)), np.fmax(busy.dram, 0))
+    for unit, share in (seen | {SHARED: busy.busiest_in_l1, L2: l2 / REACHABLE}).items():
         demands[unit] = np.fmax(demands[unit], share * time_ms)
     named_ms = np.max([demands[unit] for unit in SM_UNITS], axis=0)
-    unnamed_ms = columns.sm_utilisation * time_ms
+    unnamed_ms = busy.busiest_in_sm * time_ms
     demands[UNNAMED_UNIT] = np.where(unnamed_ms > UNEXPLAINED * named_ms, unnamed_ms, 0)
     counted_dram_ms = np.where(np.isnan(columns.dram_bytes), np.nan, demands[DRAM])
-    demands[DRAM] = np.fmax(counted_dram_ms, columns.dram_utilisation / REACHABLE * time_ms)
-    # DRAM's traffic alone keeps L2 busy, which is no limit of L2's own.
-    own_l2 = (
-        np.minimum(columns.l2_utilisation / REACHABLE, 1) ** OVERLAP - (demands[DRAM] / time_ms) ** OVERLAP
-    )
-    demands[L2] = np.maximum(demands[L2], np.fmax(own_l2, 0) ** (1 / OVERLAP) * time_ms)
+    demands[DRAM] = np.fmax(counted_dram_ms, busy.dram / REACHABLE * time_ms)
 
     launch_ms = np.minimum(demands.pop(LAUNCH), 0.9 * time_ms)
     running_ms = time_ms - launch_ms

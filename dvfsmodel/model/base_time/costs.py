@@ -1,9 +1,12 @@
 """What each thing that a kernel does costs, and which unit of the card pays."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+
+from dvfsmodel.profiles.columns import Floats
 
 ISSUE = "instruction issue"
 FP32 = "FP32 arithmetic"
@@ -43,7 +46,7 @@ class Cost(NamedTuple):
     unit: str | None
     scale: Scale | None
     typical: float  # where a fit starts
-    spread: float  # how far, in log, a fit may move it on weak evidence
+    leeway: float  # how far, in log, a fit may move it on weak evidence
 
 
 # A rate on the data sheet is held tightly, so that a pipe which no training kernel fills stays sane.
@@ -101,6 +104,13 @@ COSTS = {
     "warp_start": Cost(LATENCY, Scale.PATH_NS, 5.0, _OPEN),
     "block": Cost(BLOCKS, Scale.CARD_NS, 0.7, _OPEN),
     "launch": Cost(LAUNCH, Scale.CARD_NS, 1500.0, _KNOWN),
+    "special_issue": Cost(ISSUE, Scale.SM_CYCLES, 0.3, _OPEN),
+    "memory_issue": Cost(ISSUE, Scale.SM_CYCLES, 0.2, _OPEN),
+    "l1_load": Cost(SHARED, Scale.SM_CYCLES, 0.2, _OPEN),
+    "path_issue": Cost(LATENCY, Scale.PATH_CYCLES, 0.2, _OPEN),
+    "path_branch": Cost(LATENCY, Scale.PATH_CYCLES, 3.0, _OPEN),
+    "path_special": Cost(LATENCY, Scale.PATH_CYCLES, 3.0, _OPEN),
+    "path_store": Cost(LATENCY, Scale.PATH_CYCLES, 5.0, _OPEN),
     # The exponents of the smooth maxima: 1 adds the demands up, and a large one takes the largest.
     "pipe_overlap": Cost(None, None, 8.0, _KNOWN),
     "sm_overlap": Cost(None, None, 4.0, _KNOWN),
@@ -113,10 +123,19 @@ COSTS = {
 }
 PLACES = {name: place for place, name in enumerate(COSTS)}
 TYPICAL = np.array([cost.typical for cost in COSTS.values()])
-SPREADS = np.array([cost.spread for cost in COSTS.values()])
+LEEWAYS = np.array([cost.leeway for cost in COSTS.values()])
 PAID_BY = np.array([[cost.unit == unit for cost in COSTS.values()] for unit in UNITS], dtype=float)
 PAID = PAID_BY.any(axis=0)
 RATES = np.array([cost.unit not in (LATENCY, None) for cost in COSTS.values()])
 CLOCKS = np.array(
     [{DRAM: 1, LAUNCH: 2}.get(cost.unit or "", 0) for cost in COSTS.values()]
 )  # core, memory, neither
+
+
+def costs_from(named: Mapping[str, float]) -> Floats:
+    """A cost that came after these were fitted is not paid."""
+    return np.array([named.get(name, 0.0) for name in COSTS])
+
+
+def named_costs(costs: Floats) -> dict[str, float]:
+    return dict(zip(COSTS, costs.tolist(), strict=True))

@@ -1,42 +1,84 @@
-"""Time from one kind of counts: the physical estimate, times what a learner makes of its misses."""
+"""Time from one kind of counts: the physical estimate, times what learners make of its misses."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.datasets.families import family
 from dvfsmodel.model.base_time import physics
-from dvfsmodel.model.base_time.costs import COSTS, PAID
+from dvfsmodel.model.base_time.costs import PAID, costs_from, named_costs
+from dvfsmodel.model.base_time.errors import Errors, error_drivers
+from dvfsmodel.model.base_time.examples import weights_of
 from dvfsmodel.model.base_time.work import Work, clock_ratios, work_of
-from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict
+from dvfsmodel.model.calibration import error_scale
+from dvfsmodel.model.holdout import held_out_in_turn
+from dvfsmodel.model.learners import Learner, fit_trusted, learner_from_dict
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 MIN_LEARNER_KERNELS = 20  # fewer only adjust the costs
-RUNS_THAT_COUNT = 8  # of one program on different inputs
 LARGEST_CORRECTION = 0.5  # in log time: a learner refines the physics, and never overrules it
-TRUSTED_KERNELS = 200  # from fewer, a learner takes only that part of each miss
 GBDT = {
-    "trees": 80,
-    "max_depth": 4,
-    "learning_rate": 0.07,
-    "min_child_weight": 8,
-    "reg_lambda": 10,
+    "objective": "reg:pseudohubererror",
+    "huber_slope": 0.1,
+    "trees": 200,
+    "max_depth": 5,
+    "learning_rate": 0.05,
+    "min_child_weight": 3,
+    "reg_lambda": 5,
     "subsample": 0.6,
-    "colsample_bynode": 0.2,
+    "colsample_bynode": 0.25,
     "base_score": 0,
 }
-SVR = {"C": 0.08, "epsilon": 0.01, "gamma": 0.025}
+SVR = {"C": 0.2, "epsilon": 0.01, "gamma": 0.015}
+
+
+class Timed(NamedTuple):
+    """Timed kernels of one kind and one card, at the clocks that they ran at."""
+
+    columns: Columns
+    work: Work
+    weights: Floats
+    families: list[str]
+
+    @classmethod
+    def of(cls, kernels: Sequence[Profile], gpu: Gpu) -> Self:
+        columns = Columns(kernels)
+        work = work_of(columns, gpu).at(*clock_ratios(columns, gpu))
+        return cls(columns, work, weights_of(kernels), [family(kernel.kernel) for kernel in kernels])
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
     costs: Floats
-    learners: tuple[Learner, ...] = ()  # their corrections add up
+    errors: Errors
+    stored_learners: tuple[Mapping[str, Any], ...] = ()  # their corrections add up
+
+    @cached_property
+    def learners(self) -> list[Learner]:
+        """Built on first use, since most questions are about measured kernels."""
+        return list(map(learner_from_dict, self.stored_learners))
+
+    def time_ms(self, work: Work) -> Floats:
+        demands = physics.demands_ms(work, self.costs)
+        time_ms = physics.time_ms(demands, work, self.costs)
+        if self.learners:
+            shares = _shares(work, demands, time_ms)
+            correction = sum(learner.predict(shares) for learner in self.learners)
+            time_ms = time_ms * np.exp(np.clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
+        return np.asarray(np.maximum(time_ms, work.roofline_ms))
+
+    def misses(self, timed: Timed) -> Floats:
+        return np.log(timed.columns.time_ms / self.time_ms(timed.work))
+
+    def features(self, work: Work) -> Floats:
+        demands = physics.demands_ms(work, self.costs)
+        return _shares(work, demands, physics.time_ms(demands, work, self.costs))
 
     def trained(self, kernels: Sequence[Profile], gpu: Gpu, settings: Settings) -> "Estimator":
         """This estimator, moved towards timed kernels of the card."""
@@ -45,64 +87,53 @@ class Estimator:
         stages = {"only": [synthetic], "mixed": [synthetic + real], "pretrain": [synthetic, real]}
         trained = self
         for stage in filter(None, stages[settings.synthetic]):
-            trained = trained._stage(stage, gpu, settings, keep_learners=trained is not self)
+            trained = trained._adjusted(Timed.of(stage, gpu), settings)
         return trained
 
-    def time_ms(self, work: Work) -> Floats:
-        demands = physics.demands_ms(work, self.costs)
-        physical_ms = physics.time_ms(demands, work, self.costs)
-        if not self.learners:
-            return physical_ms
-        features = _features(work, demands, physical_ms)
-        correction = sum(learner.predict(features) for learner in self.learners)
-        corrected_ms = physical_ms * np.exp(np.clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
-        return np.asarray(np.maximum(corrected_ms, work.roofline_ms))
-
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "costs": dict(zip(COSTS, self.costs.tolist(), strict=True)),
-            "learners": [learner.to_dict() for learner in self.learners],
-        }
+        learners = list(self.stored_learners)
+        return {"costs": named_costs(self.costs), "errors": self.errors._asdict(), "learners": learners}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        costs = np.array([stored["costs"][name] for name in COSTS])
-        return cls(costs, tuple(map(learner_from_dict, stored["learners"])))
+        return cls(costs_from(stored["costs"]), Errors(**stored["errors"]), tuple(stored["learners"]))
 
-    def _stage(
-        self, kernels: Sequence[Profile], gpu: Gpu, settings: Settings, keep_learners: bool
-    ) -> "Estimator":
-        columns, weights = Columns(kernels), _weights(kernels)
-        work, measured_ms = work_of(columns, gpu).at(*clock_ratios(columns, gpu)), columns.time_ms
-        costs = physics.fit_costs(work, measured_ms, weights, self.costs)
-        if len(kernels) < MIN_LEARNER_KERNELS:
-            return Estimator(costs, self.learners)
-        so_far = Estimator(costs, self.learners if keep_learners else ())
-        demands = physics.demands_ms(work, costs)
-        misses = np.log(measured_ms / so_far.time_ms(work))
-        learner = fit_learner(
+    def _adjusted(self, timed: Timed, settings: Settings) -> "Estimator":
+        adjusted = self._with_costs_of(timed, np.ones(len(timed.weights), dtype=bool))
+        if len(timed.weights) < MIN_LEARNER_KERNELS:
+            return adjusted
+        misses = adjusted.misses(timed)
+        learner, corrections = fit_trusted(
             settings.algo,
-            _features(work, demands, physics.time_ms(demands, work, costs)),
-            np.clip(misses, -LARGEST_CORRECTION, LARGEST_CORRECTION)
-            * min(weights.sum() / TRUSTED_KERNELS, 1),
-            weights=weights,
+            adjusted.features(timed.work),
+            np.clip(misses, -LARGEST_CORRECTION, LARGEST_CORRECTION),
+            timed.families,
+            weights=timed.weights,
             seed=settings.seed,
             gbdt=GBDT,
             svr=SVR,
         )
-        return Estimator(costs, (*so_far.learners, learner))
+        errors = self.errors._replace(new_card=0.0)
+        # Synthetic kernels are missed by less than real ones, so only real ones may set the interval.
+        is_real = np.array([not kernel.synthetic for kernel in timed.columns.profiles])
+        if is_real.any() and (folds := list(held_out_in_turn(timed.families))):
+            for held in folds:
+                misses[held] = self._with_costs_of(timed, ~held).misses(timed)[held]
+            expected = errors.of(error_drivers(timed.columns, timed.work, adjusted.costs))
+            errors = errors.scaled(error_scale(misses - corrections, expected, timed.families, is_real))
+        own = (learner.to_dict(),) if learner else ()
+        return Estimator(adjusted.costs, errors, self.stored_learners + own)
+
+    def _with_costs_of(self, timed: Timed, is_used: Any) -> "Estimator":
+        work, time_ms = timed.work.where(is_used), timed.columns.time_ms[is_used]
+        fitted = replace(self, costs=physics.fit_costs(work, time_ms, timed.weights[is_used], self.costs))
+        vars(fitted)["learners"] = self.learners
+        return fitted
 
 
-def _features(work: Work, demands: physics.Demands, physical_ms: Floats) -> Floats:
+def _shares(work: Work, demands: physics.Demands, physical_ms: Floats) -> Floats:
     """Shares and ratios alone, so that twice the work gets the same correction."""
-    units, spread = np.array(list(demands.values())), work.spread
+    units, placement = np.array(list(demands.values())), work.placement
     times_ms = np.vstack([units, np.sort(units, axis=0)[-3:], units.sum(axis=0), work.loads_ms[PAID]])
-    ratios = spread.resident_warps, spread.lockstep, 1 / spread.waves, work.warp_efficiency
+    ratios = placement.resident_warps, placement.lockstep, 1 / placement.waves, work.warp_efficiency
     return np.vstack([times_ms / physical_ms, *ratios]).T
-
-
-def _weights(kernels: Sequence[Profile]) -> Floats:
-    """One program run on many inputs repeats itself, and counts as a few kernels."""
-    programs = [kernel.kernel.partition("/")[0] for kernel in kernels]
-    runs = Counter(programs)
-    return np.array([min(1, RUNS_THAT_COUNT / runs[program]) for program in programs], dtype=float)

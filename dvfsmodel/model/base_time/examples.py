@@ -1,14 +1,20 @@
 """The timed kernels that absolute time can be learnt from."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import log
 
+import numpy as np
+
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 
 # In log. Left at its default clocks, a card slows itself by up to this for hungry kernels.
 OWN_SLOWDOWN = 0.13
+RUNS_THAT_COUNT = 8  # of one program on different inputs
+REAL_KERNEL_WEIGHT = 3  # against a synthetic one's: real kernels are few, and they are what users ask about
 ESSENTIAL_COUNTS = ("warp_instructions", "dram_bytes", "shared_wavefronts", "l2_read_bytes")
 
 
@@ -53,6 +59,24 @@ def ran_by_default(row: Profile, gpu: Gpu) -> bool:
     )
 
 
+def tensor_clock_ratio(kernels: Sequence[Profile], gpu: Gpu) -> float | None:
+    """The share of its default clock that the card keeps while its tensor cores run, if these tell."""
+    clocks_mhz = [
+        kernel.core_mhz or gpu.default_core_mhz
+        for kernel in kernels
+        if kernel.tensor_flops and ran_by_default(kernel, gpu)
+    ]
+    return float(np.median(clocks_mhz)) / gpu.default_core_mhz if clocks_mhz else None
+
+
+def weights_of(kernels: Sequence[Profile]) -> Floats:
+    """One program run on many inputs repeats itself, and counts as a few kernels."""
+    programs = [kernel.kernel.partition("/")[0] for kernel in kernels]
+    runs = Counter(programs)
+    kinds = np.array([1 if kernel.synthetic else REAL_KERNEL_WEIGHT for kernel in kernels])
+    return np.asarray(kinds * np.minimum(1.0, [RUNS_THAT_COUNT / runs[program] for program in programs]))
+
+
 def launch_key(profile: Profile) -> tuple[object, ...]:
     return profile.kernel, profile.grid, profile.block
 
@@ -60,3 +84,6 @@ def launch_key(profile: Profile) -> tuple[object, ...]:
 def _timed(counts: Profile, row: Profile) -> Profile:
     measured = ("time_ms", "cache", "core_mhz", "mem_mhz", "requested_core_mhz")
     return replace(counts, other_clocks=(), **{name: getattr(row, name) for name in measured})
+
+
+EXAMPLES = {"counters": counted_examples, "source": interpreted_examples}

@@ -1,5 +1,7 @@
 """The physical estimate: each unit's demand, and smooth maxima of them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dvfsmodel.model.base_time.costs import (
@@ -10,12 +12,13 @@ from dvfsmodel.model.base_time.costs import (
     L2,
     LATENCY,
     LAUNCH,
+    LEEWAYS,
+    PAID,
     PAID_BY,
     PIPES,
     PLACES,
     PORT,
     SHARED,
-    SPREADS,
     UNITS,
 )
 from dvfsmodel.model.base_time.work import Work
@@ -38,24 +41,37 @@ def time_ms(demands: Demands, work: Work, costs: Floats) -> Floats:
     sm = overlapped("sm_overlap", pipes, demands[SHARED], demands[L1], demands[PORT])
     memory = overlapped("memory_overlap", demands[L2], demands[ATOMICS], demands[DRAM])
     # The warps of one block wait at the same time, so few large blocks hide less of it than many small ones.
-    hiding = 1 + costs[PLACES["latency_hiding"]] / (1 + costs[PLACES["lockstep"]] * work.spread.lockstep)
+    hiding = 1 + costs[PLACES["latency_hiding"]] / (1 + costs[PLACES["lockstep"]] * work.placement.lockstep)
     busy = overlapped("card_overlap", sm, memory)
     running = (
-        _smooth_maximum(hiding, busy, demands[LATENCY]) + costs[PLACES["drain"]] * busy / work.spread.waves
+        _smooth_maximum(hiding, busy, demands[LATENCY]) + costs[PLACES["drain"]] * busy / work.placement.waves
     )
     return overlapped("block_overlap", running, demands[BLOCKS]) + demands[LAUNCH]
 
 
 def fit_costs(work: Work, measured_ms: Floats, weights: Floats, start: Floats) -> Floats:
-    """The costs that explain these times best, each held near its start by its spread."""
+    """The costs that explain these times best. One that no kernel pays stays at its start."""
+
+    def misses(costs: Floats) -> Floats:
+        return np.log(measured_ms / time_ms(demands_ms(work, costs), work, costs))
+
+    return fit_robustly(misses, weights, start, LEEWAYS * (work.loads_ms.any(axis=1) | ~PAID), NOISE)
+
+
+def fit_robustly(
+    misses_of: Callable[[Floats], Floats], weights: Floats, start: Floats, leeways: Floats, noise: float
+) -> Floats:
+    """Positive numbers, each held near its start by its leeway, under a loss that ignores outliers."""
     from scipy.optimize import least_squares
 
-    def misses(steps: Floats) -> Floats:
-        costs = start * np.exp(steps * SPREADS)
-        miss = np.log(time_ms(demands_ms(work, costs), work, costs) / measured_ms) / NOISE
-        return np.concatenate([np.sign(miss) * np.sqrt(weights * np.log1p(miss**2)), steps])
+    steps_of = np.diag(leeways)[leeways > 0]
 
-    return np.asarray(start * np.exp(least_squares(misses, np.zeros(len(start)), ftol=1e-5).x * SPREADS))
+    def residuals(steps: Floats) -> Floats:
+        misses = misses_of(start * np.exp(steps @ steps_of)) / noise
+        return np.concatenate([np.sign(misses) * np.sqrt(weights * np.log1p(misses**2)), steps])
+
+    best = least_squares(residuals, np.zeros(len(steps_of)), ftol=1e-4).x
+    return np.asarray(start * np.exp(best @ steps_of))
 
 
 def _smooth_maximum(exponent: Floats | float, *parts: Floats) -> Floats:

@@ -1,116 +1,134 @@
-"""A time measured on one card, moved to another: DRAM's, L2's and the SMs' shares each by their own rate.
+"""A time measured on one card, moved to another: DRAM's, L2's and the SMs' shares each by their own rate."""
 
-The settings were chosen on the synthetic suite, measured on an H100 and an H200.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.activity import placed
-from dvfsmodel.model.base_time.breakdown import OVERLAP, Breakdown, breakdown_of, by_counts
-from dvfsmodel.model.base_time.costs import ATOMICS, BLOCKS, DRAM, L2, SM_UNITS, UNNAMED_UNIT
-from dvfsmodel.model.base_time.examples import ran_by_default
-from dvfsmodel.model.base_time.work import clock_ratios
+from dvfsmodel.model.base_time.costs import costs_from
+from dvfsmodel.model.base_time.errors import guess_variance
+from dvfsmodel.model.base_time.move import Move, move_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
-
-FULL_SM_LOAD = 0.77  # with their busiest unit at this load, the SMs are the whole limit
-USUAL_SM_LOAD, USUAL_OCCUPANCY = 0.3, 0.7  # where the profile does not say
-QUEUEING = (
-    0.07,
-    3,
-)  # DRAM's load at which half of the waiting is in its queues: with idle SMs, and per SM load
-BLIND_DRAM_SHARE = 0.2  # in log time, of a kernel that tells nothing of DRAM
-CAPACITY_EXPONENT = 0.4  # time against the size of L2, for data that it nearly holds
-NEAR_CAPACITY = 0.06, 1.0  # a repeated launch's DRAM traffic over that size, for such data
-
-# Half-widths of the 90% interval in log time, which add in quadrature.
-SAME_SM_ERROR = 0.022
-OTHER_SM_ERROR = 0.45
-UNCOUNTED_SM_ERROR = 0.55  # another SM, and no counts to tell which of its units matter
-SHARE_ERROR = 0.45  # of the gap between DRAM's factor and the SMs', for a kernel that leans on memory
-BLIND_SHARE_ERROR = 0.7
 
 _SM_FRACTIONS = tuple(f"{unit}_utilisation" for unit in ("sm", "l1", "fp32", "fp64", "fp16", "tensor"))
 
 
-def retarget(profiles: Sequence[Profile], source: Gpu, target: Gpu) -> tuple[list[Profile], Floats]:
-    """Timed profiles of `source` as they would be on `target` at its default clocks, and the 90% error."""
-    columns = Columns(profiles)
-    parts = breakdown_of(columns, source)
-    blind = np.isnan(parts.loads[DRAM])
-    dram, l2, sm = factors = _factors(columns, source, target)
-    shares = _shares(columns, parts)
-    factor = (shares * factors**OVERLAP).sum(axis=0) ** (1 / OVERLAP)
-    factor *= _capacity(columns, parts, source, target)
-    factor = np.where(blind, dram**BLIND_DRAM_SHARE * sm ** (1 - BLIND_DRAM_SHARE), factor)
-    time_ms = parts.launch_ms + parts.running_ms * factor
+class Split(NamedTuple):
+    """How a time is split among DRAM, L2 and the SMs. A fit starts from these."""
 
-    speedup = columns.time_ms / time_ms
-    scaled = dict.fromkeys(_SM_FRACTIONS, sm) | {"dram_utilisation": dram, "l2_utilisation": l2}
-    fields = {name: np.minimum(getattr(columns, name) * speedup * by, 1) for name, by in scaled.items()}
-    cycles = speedup * first_known(columns.core_mhz, source.default_core_mhz) / target.default_core_mhz
-    fields["ipc"] = np.minimum(columns.ipc * cycles * source.sms / target.sms, target.sm.issue_slots)
-    fields["eligible_warps"] = columns.eligible_warps * speedup * sm
+    overlap: float = 4.0  # the exponent of the smooth maximum of the three
+    full_dram_load: float = 1.0  # at this load, each is the whole limit
+    full_l2_load: float = 1.0
+    full_sm_load: float = 0.8
+    usual_sm_load: float = 0.3  # where the profile does not say
+    usual_occupancy: float = 0.7
+    blind_dram_share: float = 0.25  # in log time, of a kernel that tells nothing of DRAM
+    queueing: float = 0.5  # the pressure on DRAM at which half of the waiting is in its queues, with idle SMs
+    queueing_per_sm_load: float = 10.0
+    queue_slack: float = 0.03  # keeps the pressure finite at full load
+    capacity_exponent: float = 0.4  # time against the size of L2, for data that it nearly holds
+    nearly_held: float = 0.25  # what such data spills, over that size
 
-    leaning = np.sqrt(np.fmax(parts.loads[DRAM], parts.loads[L2]).clip(max=0.6))
-    variance = (np.log(dram / sm) * np.where(blind, BLIND_SHARE_ERROR, SHARE_ERROR * leaning)) ** 2
-    if source.sm == target.sm:
-        variance += SAME_SM_ERROR**2
-    else:
-        variance += OTHER_SM_ERROR**2 + UNCOUNTED_SM_ERROR**2 * np.isnan(columns.warp_instructions)
-    return placed(profiles, target, fields | {"time_ms": time_ms}), np.sqrt(variance)
+    def factor(self, move: Move) -> Floats:
+        """How many times longer the launches run on the target."""
+        terms, queued = self._terms(move)
+        waiting_factor = move.sm_factor * (move.dram_factor / move.sm_factor) ** queued
+        factors = np.array([move.dram_factor, move.l2_factor, move.sm_factor, waiting_factor])
+        factor = (terms * factors**self.overlap).sum(axis=0) ** (1 / self.overlap)
+        blind = move.sm_factor * (move.dram_factor / move.sm_factor) ** self.dram_share(move)
+        return np.where(np.isnan(move.dram_load), blind, factor * self._capacity(move))
 
+    def dram_share(self, move: Move) -> Floats:
+        """In log time, for a small change of its rate."""
+        terms, queued = self._terms(move)
+        return np.where(
+            np.isnan(move.dram_load), min(self.blind_dram_share, 1), terms[0] + queued * terms[-1]
+        )
 
-def _factors(columns: Columns, source: Gpu, target: Gpu) -> Floats:
-    """How much longer DRAM, L2 and the SMs take on the target."""
-    core_ratio, mem_ratio = clock_ratios(columns, source)
-    ones = np.ones(len(columns))
-    clock = source.default_core_mhz / target.default_core_mhz
-    width = source.bus_bits / target.bus_bits
-    sms = clock * source.sms / target.sms
-    if source.sm == target.sm:
-        # Such cards lower their own clocks alike, and have slices of L2 for each memory channel.
-        core_ratio = np.where([_self_slowed(each, source) for each in columns.profiles], 1, core_ratio)
-        l2 = clock * width
-    else:
-        l2 = sms
-    before, after = (by_counts(columns.profiles, gpu, ones, ones).sm_side_ms for gpu in (source, target))
-    usual = sms * (source.sm.issue_slots / target.sm.issue_slots) ** 0.5
-    sm = np.where(np.isnan(columns.warp_instructions), usual, after / before)
-    dram = width * source.default_mem_mhz / target.default_mem_mhz
-    return np.array([mem_ratio * dram, core_ratio * l2, core_ratio * sm])
+    def _terms(self, move: Move) -> tuple[Floats, Floats]:
+        """The shares of DRAM, L2, the SMs and waiting in the smooth maximum, and DRAM's share of the last."""
+        dram, sm = np.nan_to_num(move.dram_load), first_known(move.sm_load, self.usual_sm_load)
+        loads = [dram / self.full_dram_load, move.l2_load / self.full_l2_load, sm / self.full_sm_load]
+        busy = np.minimum(loads, 1) ** self.overlap
+        terms = np.vstack([busy, np.maximum(1 - busy.sum(axis=0), 0)])
+        # Warps wait in DRAM's queues if it is near full and they have little else to do, else for latency.
+        pressure = first_known(move.occupancy, self.usual_occupancy) * dram / (1 + self.queue_slack - dram)
+        return terms / terms.sum(axis=0), pressure / (
+            pressure + self.queueing + self.queueing_per_sm_load * sm
+        )
 
-
-def _self_slowed(profile: Profile, gpu: Gpu) -> bool:
-    return bool(profile.tensor_instructions or profile.tensor_utilisation) and ran_by_default(profile, gpu)
-
-
-def _shares(columns: Columns, parts: Breakdown) -> Floats:
-    """DRAM's, L2's and the SMs' terms of the smooth maximum, which add up to 1."""
-    dram = np.nan_to_num(parts.loads[DRAM])
-    sm = np.max([parts.loads[unit] for unit in (*SM_UNITS, UNNAMED_UNIT, BLOCKS)], axis=0)
-    sm_unknown = np.isnan(first_known(columns.ipc, columns.warp_instructions, columns.sm_utilisation))
-    sm = np.maximum(sm, USUAL_SM_LOAD * sm_unknown)
-    l2 = np.maximum(parts.loads[L2], parts.loads[ATOMICS])
-    terms = np.minimum([dram, l2, sm / FULL_SM_LOAD], 1) ** OVERLAP
-    # The rest is waiting: in DRAM's queues if many warps have little else to do, else for plain latency.
-    waiting = np.maximum(1 - terms.sum(axis=0), 0)
-    pressure = dram * first_known(columns.occupancy, columns.occupancy_limit, USUAL_OCCUPANCY)
-    queued = pressure / (pressure + QUEUEING[0] + QUEUEING[1] * sm)
-    terms[0] += waiting * queued
-    terms[2] += waiting * (1 - queued)
-    return np.asarray(terms / terms.sum(axis=0))
+    def _capacity(self, move: Move) -> Floats:
+        """A repeated launch whose data partly stays in L2 feels its size, unless the SMs hide the misses."""
+        nearness = np.nan_to_num(np.exp(-(np.log(np.fmax(move.spilled, 1e-9) / self.nearly_held) ** 2) / 2))
+        exposed = np.clip(np.fmax(3 * move.dram_load, 1 - 1.5 * move.sm_load), 0, 1)
+        exponent = self.capacity_exponent * nearness * np.nan_to_num(exposed)
+        return np.asarray(np.clip(move.l2_size_ratio, 0.5, 2) ** exponent)
 
 
-def _capacity(columns: Columns, parts: Breakdown, source: Gpu, target: Gpu) -> Floats:
-    """A repeated launch whose data partly stays in L2 feels its size."""
-    spilled = columns.dram_bytes / (source.l2_kib * 1024)
-    warm = np.array([profile.cache == "warm" for profile in columns.profiles])
-    busiest_sm_unit = np.max([parts.loads[unit] for unit in SM_UNITS], axis=0)
-    # Misses show where DRAM is busy, or where the SMs have nothing else to do.
-    exposed = np.clip(np.fmax(3 * parts.loads[DRAM], 1 - 1.5 * busiest_sm_unit), 0, 1)
-    near = warm & (spilled > NEAR_CAPACITY[0]) & (spilled < NEAR_CAPACITY[1])
-    return np.asarray(np.clip(source.l2_kib / target.l2_kib, 0.5, 2) ** (CAPACITY_EXPONENT * near * exposed))
+class MoveErrors(NamedTuple):
+    """Half-widths of the 90% interval in log time, which add in quadrature. Calibration starts from these."""
+
+    always: float = 0.03
+    share: float = 0.4  # of the gap between DRAM's factor and the SMs', for a kernel that leans on memory
+    blind_share: float = 0.7  # likewise, for one that tells nothing of DRAM
+    other_sm: float = 0.2  # another kind of SM: other code, other caches
+    unexplained: float = 0.6  # likewise, for the time that neither arithmetic nor DRAM accounts for
+
+    def of(self, move: Move) -> Floats:
+        gap, is_blind = np.log(move.dram_factor / move.sm_factor) ** 2, np.isnan(move.dram_load)
+        leaning = np.fmax(move.dram_load, move.l2_load).clip(max=0.6) * ~is_blind
+        unexplained = move.is_other_sm * (1 - np.fmax(move.arithmetic_load, move.dram_load)) ** 2
+        drivers = [np.ones_like(gap), gap * leaning, gap * is_blind, move.is_other_sm, unexplained]
+        return np.asarray(np.sqrt(np.square(self) @ drivers))
+
+
+@dataclass(frozen=True, eq=False)
+class Retargeting:
+    costs: Mapping[str, Mapping[str, float]]  # by kind of counts, for both cards alike
+    split: Split
+    errors: MoveErrors
+    guess_errors: Mapping[str, float]  # of a card's guessed `bus_bits` and `sms`
+
+    def move(self, columns: Columns, source: Gpu, target: Gpu) -> Move:
+        return move_of(columns, source, target, {kind: costs_from(own) for kind, own in self.costs.items()})
+
+    def time_ms(self, move: Move) -> Floats:
+        return np.asarray(
+            np.maximum(move.launch_ms + move.running_ms * self.split.factor(move), move.least_ms)
+        )
+
+    def moved(self, profiles: Sequence[Profile], source: Gpu, target: Gpu) -> tuple[list[Profile], Floats]:
+        """Timed profiles of `source` as they would be on `target` at its default clocks, and the error."""
+        columns = Columns(profiles)
+        move = self.move(columns, source, target)
+        time_ms = self.time_ms(move)
+
+        speedup = columns.time_ms / time_ms
+        scaled = dict.fromkeys(_SM_FRACTIONS, move.sm_factor)
+        scaled |= {"dram_utilisation": move.dram_factor, "l2_utilisation": move.l2_factor}
+        fields = {name: np.minimum(getattr(columns, name) * speedup * by, 1) for name, by in scaled.items()}
+        cycles = speedup * first_known(columns.core_mhz, source.default_core_mhz) / target.default_core_mhz
+        fields["ipc"] = np.minimum(columns.ipc * cycles * source.sms / target.sms, target.sm.issue_slots)
+        fields["eligible_warps"] = columns.eligible_warps * speedup * move.sm_factor
+
+        dram_share = self.split.dram_share(move)
+        guessed = sum(guess_variance(gpu, dram_share, self.guess_errors) for gpu in (source, target))
+        log_error = np.sqrt(self.errors.of(move) ** 2 + guessed)
+        return placed(profiles, target, fields | {"time_ms": time_ms}), log_error
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "costs": self.costs,
+            "split": self.split._asdict(),
+            "errors": self.errors._asdict(),
+            "guess_errors": self.guess_errors,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        split, errors = Split(**stored["split"]), MoveErrors(**stored["errors"])
+        return cls(stored["costs"], split, errors, stored["guess_errors"])

@@ -4,29 +4,38 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.amounts import counted_amounts, interpreted_amounts
 from dvfsmodel.model.base_time.costs import CLOCKS, COSTS, PLACES, Scale
-from dvfsmodel.model.base_time.spread import Spread, spread_of
+from dvfsmodel.model.base_time.placement import Placement, placement_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 NS_MS = 1e-6
+_ON_THE_DATA_SHEET = ("fp32", "fp64", "fp16", "tensor", "dram_read", "dram_write")
 
 
 class Work(NamedTuple):
     loads_ms: Floats  # a row for each cost, a column for each launch
-    spread: Spread
+    placement: Placement
     warp_efficiency: Floats
+
+    @classmethod
+    def joined(cls, batches: Sequence["Work"]) -> "Work":
+        loads_ms, placements, efficiencies = zip(*batches, strict=True)
+        return cls(np.hstack(loads_ms), Placement(*np.hstack(placements)), np.hstack(efficiencies))
+
+    def where(self, is_kept: NDArray[np.bool_]) -> "Work":
+        placement = Placement(*(column[is_kept] for column in self.placement))
+        return Work(self.loads_ms[:, is_kept], placement, self.warp_efficiency[is_kept])
 
     @property
     def roofline_ms(self) -> Floats:
         """What the data sheet allows at best."""
-        fp32, fp64, read, write = (
-            self.loads_ms[PLACES[name]] for name in ("fp32", "fp64", "dram_read", "dram_write")
-        )
-        return np.asarray(np.max([fp32, fp64, read + write], axis=0))
+        *pipes, read, written = self.loads_ms[[PLACES[name] for name in _ON_THE_DATA_SHEET]]
+        return np.asarray(np.max([*pipes, read + written], axis=0))
 
     def at(self, core_ratio: Floats, mem_ratio: Floats) -> "Work":
         """The same work at these multiples of the clocks."""
@@ -36,30 +45,30 @@ class Work(NamedTuple):
 
 def work_of(columns: Columns, gpu: Gpu) -> Work:
     """At the default clocks. The profiles come either all from the interpreter or all from counters."""
-    spread = spread_of(columns, gpu)
+    placement = placement_of(columns, gpu)
     cycle_ms = 1e-3 / gpu.default_core_mhz
     scales_ms: dict[Scale | None, Floats | float] = {
-        Scale.SM_CYCLES: spread.busiest_sm_share * cycle_ms,
+        Scale.SM_CYCLES: placement.busiest_sm_share * cycle_ms,
         Scale.POOLED_CYCLES: cycle_ms / gpu.sms,
         Scale.CARD_NS: NS_MS,
-        Scale.PATH_CYCLES: spread.waves * cycle_ms,
-        Scale.PATH_NS: spread.waves * NS_MS,
+        Scale.PATH_CYCLES: placement.waves * cycle_ms,
+        Scale.PATH_NS: placement.waves * NS_MS,
         Scale.DRAM_BYTES: 1e-3 / (gpu.dram_bytes_per_cycle * gpu.default_mem_mhz),
     }
     amounts = (interpreted_amounts if columns.profiles[0].emulation else counted_amounts)(
-        columns, spread, gpu
+        columns, placement, gpu
     )
     loads_ms = np.zeros((len(COSTS), len(columns)))
     for name, amount in amounts.items():
         loads_ms[PLACES[name]] = amount * scales_ms[COSTS[name].scale]
-    return Work(loads_ms, spread, columns.warp_efficiency)
+    return Work(loads_ms, placement, columns.warp_efficiency)
 
 
-def by_kind(profiles: Sequence[Profile]) -> dict[bool, list[int]]:
-    """Where the interpreter's profiles are (under True), and where the others."""
-    places: dict[bool, list[int]] = {}
+def by_kind(profiles: Sequence[Profile]) -> dict[str, list[int]]:
+    """Where the interpreter's profiles are, under "source", and the others, under "counters"."""
+    places: dict[str, list[int]] = {}
     for place, profile in enumerate(profiles):
-        places.setdefault(profile.emulation is not None, []).append(place)
+        places.setdefault("source" if profile.emulation else "counters", []).append(place)
     return places
 
 

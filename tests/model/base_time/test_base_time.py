@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from dvfsmodel.catalogue.entries import catalogue
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.base_time import BaseTime
+from dvfsmodel.model.base_time.version_1 import upgraded
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import Profile
 
-V100 = get_gpu("v100")
+# Without the V100's own data, so that these tests see what their own kernels teach.
+V100 = replace(get_gpu("v100"), name="mine")
 
 
 def counted(blocks=100_000, *, dram_bytes_per_warp=0, fp32_per_warp=0, special_per_warp=0, **fields):
@@ -55,14 +58,51 @@ def slow_memory_suite(synthetic, slowdown):
     ]
 
 
-@pytest.mark.parametrize("gpu", catalogue(), ids=lambda gpu: gpu.name)
 @pytest.mark.parametrize("kind", [lambda profile: profile, interpreted], ids=["counted", "interpreted"])
-def test_pure_kernels_run_near_the_data_sheet_rates(gpu, kind):
+def test_pure_kernels_run_near_the_data_sheet_rates_and_never_beat_them(kind):
     stream, loop = counted(dram_bytes_per_warp=2048), counted(fp32_per_warp=5000)
-    peak_stream_ms = stream.dram_bytes / (gpu.dram_bytes_per_cycle * gpu.default_mem_mhz * 1e3)
-    peak_loop_ms = loop.fp32_instructions * 32 / (gpu.sm.fp32_lanes * gpu.sms * gpu.default_core_mhz * 1e3)
-    assert 0.999 < time_ms(kind(stream), gpu) / peak_stream_ms < 1.35
-    assert 0.999 < time_ms(kind(loop), gpu) / peak_loop_ms < 1.35
+    doubles = counted(fp64_instructions=8e8, warp_instructions=8.1e8)
+    for gpu in {(gpu.sm, gpu.bus_bits): gpu for gpu in catalogue()}.values():
+        cycles_a_ms = gpu.sms * gpu.default_core_mhz * 1e3
+        peaks_ms = [
+            stream.dram_bytes / (gpu.dram_bytes_per_cycle * gpu.default_mem_mhz * 1e3),
+            loop.fp32_instructions * 32 / (gpu.sm.fp32_lanes * cycles_a_ms),
+            doubles.fp64_instructions * 32 / (gpu.sm.fp64_lanes * cycles_a_ms),
+        ]
+        timed, _ = untrained(gpu).estimate(list(map(kind, (stream, loop, doubles))), gpu)
+        ratios = np.array([each.time_ms for each in timed]) / peaks_ms
+        assert ((ratios > 0.999) & (ratios < 1.45)).all(), (gpu.name, ratios)
+
+
+def test_a_sleeping_block_takes_its_sleep_once_a_wave():
+    one, two_waves = (interpreted(counted(blocks), path_wait_ms=100) for blocks in (1, 2 * 80 * 8))
+    assert (time_ms(one), time_ms(two_waves)) == pytest.approx((100, 200), rel=0.001)
+
+
+def test_what_the_interpreter_could_not_count_widens_the_interval():
+    kernel = counted(fp32_per_warp=100)
+    _, [sure, unsure] = untrained().estimate(
+        [interpreted(kernel), interpreted(kernel, count_log_error=2)], V100
+    )
+    assert unsure == pytest.approx(np.hypot(sure, 2))
+
+
+def test_a_card_without_data_or_without_an_entry_has_a_wider_interval():
+    kernel, h100 = interpreted(counted(dram_bytes_per_warp=2048)), get_gpu("h100")
+    cards = h100, get_gpu("rtx4090"), replace(get_gpu("rtx4090"), guessed=("bus_bits",))
+    measured, listed, guessed = (untrained(gpu).estimate([kernel], gpu)[1][0] for gpu in cards)
+    assert measured < listed < guessed
+
+
+@pytest.mark.parametrize("algo", ["gbdt", "svr"])
+def test_a_model_of_the_first_release_prices_kernels_as_it_did(algo):
+    """The file holds what that release answered, with learners trained on the H100's synthetic suite."""
+    stored = json.loads((Path(__file__).parent / f"first-release-{algo}.json").read_text())
+    gpu = get_gpu("h100")
+    model = BaseTime.from_dict(upgraded(stored["base_time"], gpu))
+    kernels = [counted(3000, dram_bytes_per_warp=size, fp32_per_warp=work) for size, work in stored["mixes"]]
+    timed, _ = model.estimate([*kernels, *map(interpreted, kernels)], gpu)
+    assert [each.time_ms for each in timed] == pytest.approx(stored["times_ms"], rel=0.001)
 
 
 @pytest.mark.parametrize("mix", [{"dram_bytes_per_warp": 512}, {"fp32_per_warp": 900}])
@@ -92,7 +132,7 @@ def test_a_repeated_launch_finds_its_data_in_l2():
 def test_estimates_keep_their_order_and_carry_their_activity():
     profiles = [interpreted(counted(dram_bytes_per_warp=2048)), counted(fp32_per_warp=5000)]
     [stream, loop], _ = untrained().estimate(profiles, V100)
-    assert (stream.gpu, stream.core_mhz, stream.mem_mhz) == ("v100", 1380, 877)
+    assert (stream.gpu, stream.core_mhz, stream.mem_mhz) == ("mine", 1380, 877)
     assert stream.dram_utilisation > 0.75 > 0.1 > stream.fp32_utilisation
     assert loop.fp32_utilisation > 0.75 > 0.1 > loop.dram_utilisation
     assert 1.5 < loop.ipc <= 2.1

@@ -14,7 +14,7 @@ USUAL_BLOCK_WARPS = 8
 USUAL_BLOCKS_PER_SM = 64
 
 
-class Spread(NamedTuple):
+class Placement(NamedTuple):
     blocks: Floats
     block_warps: Floats
     warps: Floats
@@ -24,7 +24,7 @@ class Spread(NamedTuple):
     lockstep: Floats  # 0 to 1: how much of a scheduler's warps is one block's
 
 
-def spread_of(columns: Columns, gpu: Gpu) -> Spread:
+def placement_of(columns: Columns, gpu: Gpu) -> Placement:
     profiles, sm = columns.profiles, gpu.sm
     blocks = np.array([prod(each.grid) if each.grid else np.nan for each in profiles], dtype=float)
     threads = np.array([prod(each.block) if each.block else np.nan for each in profiles], dtype=float)
@@ -42,4 +42,4 @@ def spread_of(columns: Columns, gpu: Gpu) -> Spread:
     unlucky = 1 + (imbalance - 1) * np.sqrt(block_share) / waves
     warps = blocks * block_warps
     lockstep = block_share * (block_warps > sm.issue_slots)
-    return Spread(blocks, block_warps, warps, unlucky * sm_warps / warps, resident, waves, lockstep)
+    return Placement(blocks, block_warps, warps, unlucky * sm_warps / warps, resident, waves, lockstep)

@@ -1,0 +1,103 @@
+"""The tables of docs/absolute-time.md. Name `source`, `counters`, `moved` or `gemm` to get only those.
+
+It needs no GPU. `counters` and `gemm` need the public data.
+"""
+
+import sys
+from itertools import permutations
+from pathlib import Path
+
+import pandas as pd
+
+from dvfsmodel.catalogue.lookup import get_gpu
+from dvfsmodel.datasets.public import data_folder
+from dvfsmodel.evaluation.absolute import score_absolute, score_retargeting, score_shipped
+from dvfsmodel.model.settings import Settings
+from dvfsmodel.readers.read import read_profiles
+
+DATA = Path(__file__).parents[1] / "data"
+FROZEN = (DATA / "frozen.txt").read_text().split()
+H100, H200 = get_gpu("h100"), get_gpu("h200")
+NOT_IN_THE_PAPER = (
+    "binomialOptions eigenvalues stereoDisparity reduction matrixMulGlobal quasirandomGenerator"
+)
+
+
+def ours(card, pattern):
+    return read_profiles(sorted((DATA / card).glob(pattern)))
+
+
+def summary(tables):
+    scores = pd.concat(tables, names=["set", "row"]).groupby(["set", "method"], sort=False)
+    error = "mape_percent"
+    return scores.agg(
+        kernels=(error, "size"),
+        mean=(error, "mean"),
+        median=(error, "median"),
+        coverage=("coverage_percent", "mean"),
+    )
+
+
+def halves(name, scores):
+    is_frozen = scores["kernel"].isin(FROZEN)
+    return {f"{name} frozen": scores[is_frozen], f"{name} open": scores[~is_frozen]}
+
+
+def source():
+    real, held_out = ours("h100", "real*.csv"), ours("h100", "held-out/real*.csv")
+    synthetic = ours("h100", "synthetic*.csv")
+    tables = {"h100 held-out": score_shipped(held_out, H100), **halves("h100", score_shipped(real, H100))}
+    tables |= halves("h200", score_shipped(ours("h200", "real*.csv"), H200))
+    tables["h100 synthetic"] = score_shipped(synthetic, H100)
+    for algo in "gbdt", "svr":
+        scores = score_absolute(synthetic + real + held_out, H100, Settings(algo=algo, synthetic="only"), 1)
+        tables[f"h100 all real, synthetic only, {algo}"] = scores
+    return summary(tables)
+
+
+def counters():
+    tables = {}
+    for card in "gtx980", "titanx", "p100":
+        files = (data_folder() / "wang-chu").glob(f"{card}-[rs]*-Performance.csv")
+        workloads = read_profiles(sorted(files))
+        real = [workload for workload in workloads if not workload.synthetic]
+        for name, data, settings in (
+            ("synthetic only", workloads, Settings(synthetic="only")),
+            ("synthetic only, svr", workloads, Settings(synthetic="only", algo="svr")),
+            ("real only", real, Settings()),
+            ("synthetic, then real", workloads, Settings(synthetic="pretrain")),
+            ("both", workloads, Settings()),
+        ):
+            scores = score_absolute(data, get_gpu(card), settings, jobs=1)
+            tables[f"{card} {name}"] = scores[~scores["kernel"].isin(NOT_IN_THE_PAPER.split())]
+    return summary(tables)
+
+
+def moved():
+    h100, h200 = ours("h100", "real.csv"), ours("h200", "real.csv")
+    tables = halves("h100 to h200", score_retargeting(h100, H100, h200, H200))
+    tables |= halves("h200 to h100", score_retargeting(h200, H200, h100, H100))
+    h100, h200 = ours("h100", "synthetic.csv"), ours("h200", "synthetic.csv")
+    return summary(tables | {"h100 to h200 synthetic": score_retargeting(h100, H100, h200, H200)})
+
+
+def gemm():
+    profiles = read_profiles([data_folder() / "tidy" / "gemm-five-cards.csv"])
+    cards = {
+        name: [each for each in profiles if each.gpu == name] for name in {each.gpu for each in profiles}
+    }
+    scores = summary(
+        {
+            f"{one} to {other}": score_retargeting(cards[one], get_gpu(one), cards[other], get_gpu(other))
+            for one, other in permutations(sorted(cards), 2)
+        }
+    )
+    table = scores["mean"].unstack(sort=False).drop(columns="no change")
+    table["coverage"] = scores["coverage"].xs("retargeted", level="method")
+    table.loc["mean"] = table.mean()
+    return table
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("source", "counters", "moved", "gemm"):
+        print(f"\n{name}\n{globals()[name]().round(1).to_string()}")

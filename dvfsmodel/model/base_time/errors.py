@@ -1,0 +1,51 @@
+"""How wide the interval of a time from counts is."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.model.base_time import physics
+from dvfsmodel.model.base_time.amounts import Seen
+from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, LAUNCH, PIPES, SHARED
+from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
+from dvfsmodel.model.base_time.work import Work
+from dvfsmodel.profiles.columns import Columns, Floats
+
+_STEADY_UNITS = (*PIPES, SHARED, DRAM, BLOCKS, LAUNCH)  # whose rate hardly depends on what they are asked
+
+
+class Errors(NamedTuple):
+    """Half-widths of the 90% interval in log time, which add in quadrature. Calibration starts from these."""
+
+    always: float = 0.2
+    idle: float = 0.4  # where no steady unit is busy, so that all hangs on latency, caches and overlap
+    unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
+    new_card: float = 0.3  # no kernel with this kind of counts was timed on a card of its generation
+
+    def of(self, drivers: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.square(self) @ drivers))
+
+    def scaled(self, factor: float) -> "Errors":
+        return Errors(*(factor * error for error in self))
+
+
+def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
+    """How much of each of `Errors`' variances applies: a row for each, a column for each launch."""
+    demands = physics.demands_ms(work, costs)
+    busiest = np.max([demands[unit] for unit in _STEADY_UNITS], axis=0) / physics.time_ms(
+        demands, work, costs
+    )
+    if columns.profiles[0].emulation:
+        unknown = Seen(columns).data_dependence
+    else:
+        unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
+    ones = np.ones(len(columns))
+    return np.array([ones, (1 - busiest) ** 2, unknown, ones])
+
+
+def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:
+    """What a card's guessed bus width and SM count add, given DRAM's share of each time."""
+    bus, sms = (guess_errors[name] * (name in gpu.guessed) for name in ("bus_bits", "sms"))
+    return bus**2 * dram_share + sms**2 * (1 - dram_share)

@@ -1,0 +1,138 @@
+"""What decides how measured times change on another card: how busy each unit was, and its rates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dvfsmodel.catalogue.gpu import Gpu, architecture
+from dvfsmodel.model.base_time.breakdown import CostsByKind, breakdown_of, by_counts
+from dvfsmodel.model.base_time.costs import (
+    ATOMICS,
+    BLOCKS,
+    DRAM,
+    FP16,
+    FP32,
+    FP64,
+    ISSUE,
+    L2,
+    SHARED,
+    SM_UNITS,
+    TENSOR,
+    UNNAMED_UNIT,
+)
+from dvfsmodel.model.base_time.examples import ran_by_default
+from dvfsmodel.model.base_time.work import clock_ratios
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.profile import Profile
+
+SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
+_IN_THE_SMS = (*SM_UNITS, UNNAMED_UNIT, BLOCKS)
+
+
+class Move(NamedTuple):
+    """An array for each field, with an element for each launch. Loads are shares of the running time."""
+
+    launch_ms: Floats
+    running_ms: Floats
+    least_ms: Floats  # what the target's data sheet allows at best
+    dram_load: Floats  # NaN where the profile tells nothing of it
+    l2_load: Floats
+    sm_load: Floats  # of its busiest unit; NaN likewise
+    arithmetic_load: Floats  # of its busiest floating-point pipe
+    occupancy: Floats
+    spilled: Floats  # a repeated launch's DRAM traffic over the size of L2; NaN for other launches
+    # How many times longer each takes on the target.
+    dram_factor: Floats
+    l2_factor: Floats
+    sm_factor: Floats
+    l2_size_ratio: Floats
+    is_other_sm: Floats
+
+    @classmethod
+    def joined(cls, moves: "list[Move]") -> "Move":
+        return cls(*map(np.hstack, zip(*moves, strict=True)))
+
+
+def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> Move:
+    parts = breakdown_of(columns, source, costs)
+    loads, ones = parts.loads, np.ones(len(columns))
+    core_ratio, mem_ratio = clock_ratios(columns, source)
+    clock = source.default_core_mhz / target.default_core_mhz
+    width = source.bus_bits / target.bus_bits
+    is_same_sm = architecture(source.compute_capability) == architecture(target.compute_capability)
+    if is_same_sm:  # such cards lower their own clocks alike
+        core_ratio = np.where([_is_self_slowed(each, source) for each in columns.profiles], 1, core_ratio)
+    # Among cards with one SM, L2 has slices for each memory channel.
+    l2_factor = clock * (width if is_same_sm else source.sms / target.sms)
+    sm_facts = (columns.ipc, columns.warp_instructions, columns.sm_utilisation)
+    sm_load = np.max([loads[unit] for unit in _IN_THE_SMS], axis=0)
+    arithmetic = np.max([loads[unit] for unit in (FP32, FP64, FP16, TENSOR)], axis=0)
+    is_warm = np.array([profile.cache == "warm" for profile in columns.profiles])
+    return Move(
+        launch_ms=parts.launch_ms,
+        running_ms=parts.running_ms,
+        least_ms=_least_ms(columns, target),
+        dram_load=loads[DRAM],
+        l2_load=np.maximum(loads[L2], loads[ATOMICS]),
+        sm_load=np.where(np.isnan(first_known(*sm_facts)) & (arithmetic == 0), np.nan, sm_load),
+        arithmetic_load=arithmetic,
+        occupancy=first_known(columns.occupancy, columns.occupancy_limit),
+        spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
+        dram_factor=mem_ratio * width * source.default_mem_mhz / target.default_mem_mhz,
+        l2_factor=core_ratio * l2_factor,
+        sm_factor=core_ratio * _sm_factor(columns, loads, source, target, costs),
+        l2_size_ratio=ones * source.l2_kib / target.l2_kib,
+        is_other_sm=ones * (not is_same_sm),
+    )
+
+
+def _sm_factor(
+    columns: Columns, loads: dict[str, Floats], source: Gpu, target: Gpu, costs: CostsByKind
+) -> Floats:
+    """By the physics on both cards where instructions were counted, else by the rates of the busy units."""
+    whole = source.sms * source.default_core_mhz / (target.sms * target.default_core_mhz)
+    before, after = _unit_rates(source), _unit_rates(target)
+    ratios = np.array([[before[unit] / after[unit]] for unit in before])
+    busy = np.array([loads[unit] for unit in before])
+    busy[-1] = np.maximum(busy[-1], 0.5 * (1 - busy.max(axis=0)))  # an idle SM does something unnamed
+    weights = busy**SM_OVERLAP
+    by_rates = whole * ((weights * ratios**SM_OVERLAP).sum(axis=0) / weights.sum(axis=0)) ** (1 / SM_OVERLAP)
+    if np.isnan(columns.warp_instructions).all():
+        return np.asarray(by_rates)
+    ones = np.ones(len(columns))
+    here, there = (by_counts(columns.profiles, gpu, ones, ones, costs).sm_side_ms for gpu in (source, target))
+    return np.where(np.isnan(columns.warp_instructions), by_rates, there / here)
+
+
+def _unit_rates(gpu: Gpu) -> dict[str, float]:
+    """What one SM does in a cycle."""
+    sm = gpu.sm
+    return {
+        ISSUE: sm.issue_slots,
+        FP32: sm.fp32_lanes,
+        FP64: sm.fp64_lanes,
+        FP16: sm.fp16_lanes if sm.fp16_lanes > sm.special_lanes else sm.fp32_lanes / 2,
+        TENSOR: sm.tensor_flops or 2 * sm.fp32_lanes,
+        SHARED: 1,
+        UNNAMED_UNIT: (sm.issue_slots * sm.fp32_lanes) ** (1 / 3),  # as likely one of the three as another
+    }
+
+
+def _least_ms(columns: Columns, target: Gpu) -> Floats:
+    """Operations at the target's peak rates, and the DRAM traffic that its L2 could not hold back."""
+    cycles = np.zeros(len(columns))
+    for flops, rate in (
+        (columns.fp32_flops, 2 * target.sm.fp32_lanes),
+        (columns.fp64_flops, 2 * target.sm.fp64_lanes),
+    ):
+        cycles = np.fmax(cycles, flops / rate)
+    streamed = np.where(columns.dram_bytes > 2048 * target.l2_kib, columns.dram_bytes, 0)
+    dram_ms = streamed / (target.dram_bytes_per_cycle * target.default_mem_mhz * 1e3)
+    return np.asarray(np.maximum(cycles / (target.sms * target.default_core_mhz * 1e3), dram_ms))
+
+
+def _is_self_slowed(profile: Profile, gpu: Gpu) -> bool:
+    """Whether its clock was the card's own answer to tensor work, and not the power limit's doing."""
+    is_observed = not (profile.core_is_cap or profile.timeline or profile.power_limit_w)
+    uses_tensor = bool(profile.tensor_flops or profile.tensor_utilisation)
+    return is_observed and uses_tensor and ran_by_default(profile, gpu)
