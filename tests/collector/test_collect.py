@@ -103,6 +103,28 @@ def test_rows_of_another_gpu_or_suite_are_not_mixed_in(fake_machine):
     assert "another GPU" in machine.run("collect", "suite", "--device", "1").stderr
     assert "another suite" in machine.run("collect", machine.suite("stream", name="other")).stderr
     assert machine.rows() == before
+    machine.run("collect", "other", "--force", *TIMES_ONLY)
+    assert kernels(machine) == ["stream"]
+
+
+def test_a_rerun_adds_what_is_missing_and_says_so_when_nothing_is(fake_machine):
+    machine = fake_machine(H100)
+    words = ("collect", machine.suite("compute"), "--counts", "quick")
+    machine.run(*words, "--no-energy")
+    machine.run(*words)
+    [row] = machine.rows()
+    assert float(row["power_w"]) == pytest.approx(248, rel=0.06)
+    assert row["warp_instructions"] == "400000"
+    machine.change(core_lock=1200)  # by hand, or by Slurm's --gpu-freq
+    machine.run(*words, "--no-energy")
+    assert [row["core_mhz"] for row in machine.rows()] == ["1980", "1200"]
+    assert "has all of these rows already" in machine.run(*words, "--no-energy").stderr
+
+
+def test_an_rtx_50_card_is_asked_for_its_own_dram_counters(fake_machine):
+    machine = fake_machine(AMPERE | {"capability": [12, 0]})
+    machine.run("collect", machine.suite("stream"), "--no-energy", "--counts", "quick")
+    assert machine.rows()[0]["dram_bytes"] == "200000000"
 
 
 def test_another_process_on_the_gpu_stops_the_collection_or_marks_its_rows(fake_machine):
@@ -118,7 +140,7 @@ def test_a_process_that_arrives_later_is_noticed(fake_machine):
         wait_until(lambda: machine.workers)
         machine.change(other_processes=1)
         assert "Another process" in collector.communicate()[1]
-    assert "stream" not in kernels(machine)
+    assert not (machine.folder / "measurements.csv").exists()
 
 
 def test_forbidden_counters_are_said_once_and_the_source_is_counted(fake_machine):

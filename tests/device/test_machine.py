@@ -41,10 +41,11 @@ def test_a_device_that_is_not_there_gets_the_list(fake_machine):
 def test_doctor_tries_the_counters_but_never_a_setter(fake_machine):
     machine = fake_machine(AMPERE | {"counters_forbidden": True})
     found = findings(machine.run("doctor", "--format", "json"))
-    assert [name for name, (available, _) in found.items() if available][:4] == [
+    assert [name for name, (available, _) in found.items() if available][:5] == [
         "compiler",
         "gpu",
         "running kernels",
+        "tracing programs",
         "energy",
     ]
     assert "NVreg_RestrictProfilingToAdminUsers" in found["counters"][1]
@@ -53,18 +54,18 @@ def test_doctor_tries_the_counters_but_never_a_setter(fake_machine):
 
 
 def test_clock_control_is_inferred_from_user_and_architecture(fake_machine):
-    obstacles, clocks = fake_machine(AMPERE, H100, PASCAL).evaluate("""
+    obstacle, abilities = fake_machine(AMPERE, H100, PASCAL).evaluate("""
 import os
-from dvfsmodel.device import control, local
-obstacles = []
-for user in (0, 1000):
-    os.geteuid = lambda: user
-    obstacles.append(control.likely_obstacle(local.local_gpu()))
-result = obstacles, [control.settable_clocks(each) for each in local.local_gpus()]
+from dvfsmodel.device import control, doctor, local
+os.getresuid = lambda: (1000, 1000, 1000)
+obstacle = control.likely_obstacle(local.local_gpu())
+os.getresuid = lambda: (0, 0, 0)
+result = obstacle, [doctor._clock_control(each).detail for each in local.local_gpus()]
 """)
-    assert obstacles[0] is None
-    assert "needs root" in obstacles[1]
-    assert clocks == ["Core and memory", "Core only", "Core and memory, as application clocks"]
+    assert "needs root" in obstacle
+    assert abilities[0].startswith("Core and memory, and a power limit from 100 to 350 W")
+    assert abilities[1].startswith("Core only")
+    assert "as application clocks" in abilities[2]
 
 
 def test_a_missing_ncu_is_said_once_and_the_source_is_counted(fake_machine):
@@ -81,3 +82,17 @@ def test_doctor_without_a_gpu(cli):
     skip_where_a_real_driver_exists()
     found = findings(cli("doctor", "--format", "json"))
     assert [name for name, (available, _) in found.items() if available] == ["compiler"]
+
+
+@pytest.mark.parametrize(("card", "dram", "tensor"), [(H100, 0.55, 0.4), (AMPERE, 0.51, None)])
+def test_watching_reads_what_runs_and_changes_nothing(fake_machine, card, dram, tensor):
+    machine = fake_machine(card | {"other_processes": 1}, AMPERE)
+    [row] = json.loads(machine.run("profile", "--watch", "0.5", "--format", "json").stdout)
+    assert (row["core_mhz"], row["mem_mhz"]) == tuple(card["default"])
+    assert row["power_w"] == pytest.approx(50 + row["core_mhz"] / 10)
+    assert (row["dram_utilisation"], row["tensor_utilisation"]) == (pytest.approx(dram), tensor)
+    assert machine.state["attempts"] == []
+
+
+def test_watching_an_idle_gpu_says_so(fake_machine):
+    assert "No visible GPU was busy" in fake_machine(H100).run("predict", "--watch", "0.25").stderr

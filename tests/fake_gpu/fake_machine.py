@@ -1,5 +1,6 @@
 """What a test holds: a machine with fake cards, on which it runs the real command."""
 
+import atexit
 import csv
 import ctypes
 import json
@@ -7,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from functools import cache
@@ -102,6 +104,24 @@ class FakeMachine:
         with changing_state(self._state_path) as state:
             state["cards"][0] |= settings
 
+    def for_sudo(self):
+        """Moves to where the fake sudo's caller, `nobody`, can read and write."""
+        probe = [sys.executable, "-c", f"open('{__file__}')"]
+        if os.geteuid() or subprocess.call(["setpriv", "--reuid=65534", *probe], stderr=subprocess.DEVNULL):
+            pytest.skip("it takes root, and a checkout and a Python that any user can read")
+        earlier, self.folder = self.folder, Path(tempfile.mkdtemp(prefix="dvfsmodel-test-"))
+        atexit.register(shutil.rmtree, self.folder)
+        shutil.move(earlier / "machine", self.folder)
+        self._state_path = self.folder / "machine" / "state.json"
+        self.environment |= {"FAKE_GPU_STATE": str(self._state_path)}
+        self.environment |= {f"DVFSMODEL_{name.upper()}": str(self.folder / name) for name in ("home", "cache")}
+        for folder in (self.folder, self._state_path.parent):
+            folder.chmod(0o777)
+        return self
+
+    def children(self, pid):
+        return map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+
     def with_cupti(self):
         """Lets the fake CuPy's programs be traced, by the real tracer."""
         self.environment["FAKE_CUPTI"] = str(shutil.copy(_fake_cupti(), self.folder / "machine"))
@@ -117,6 +137,7 @@ class FakeMachine:
             stderr=subprocess.PIPE,
             text=True,
             process_group=0,
+            umask=0,  # two users may share the machine's state
             **keywords,
         )
 

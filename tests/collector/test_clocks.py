@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.fake_gpu.fake_machine import AMPERE, H100, PASCAL, wait_until
+from tests.fake_gpu.fake_machine import AMPERE, H100, PASCAL, RTX_4090, wait_until
 
 TIMES_ONLY = ("--no-energy", "--counts", "none")
 
@@ -39,7 +39,8 @@ def test_a_sweep_trains_a_model_that_knows_what_limits_each_kernel(fake_machine)
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_clocks_come_back_after_a_signal_to_the_whole_group(fake_machine, ending):
     machine = fake_machine(AMPERE)
-    words = ("collect", machine.suite("hang"), "--core", "600", "--mem", "3000", "--timeout", "500")
+    words = ("collect", machine.suite("hang"), "--core", "600", "--mem", "3000", "--power-limit", "150")
+    words += ("--timeout", "500")
     with machine.start("-m", "dvfsmodel", *words) as collector:
         wait_until(lambda: machine.card["mem_lock"] and machine.workers)
         assert machine.card["core_lock"] == 600
@@ -49,7 +50,7 @@ def test_clocks_come_back_after_a_signal_to_the_whole_group(fake_machine, ending
         os.killpg(collector.pid, ending)
         assert collector.wait() != 0
         assert "Traceback" not in collector.stderr.read()
-    wait_until(lambda: machine.is_unlocked and not machine.workers)
+    wait_until(lambda: machine.is_unlocked and machine.card["power_limit_w"] == 300 and not machine.workers)
 
 
 def test_clocks_come_back_after_an_exception(fake_machine):
@@ -168,6 +169,32 @@ def test_clocks_are_set_on_the_card_that_cuda_means(fake_machine):
     words = ("collect", machine.suite("compute"), "--core", "600", *TIMES_ONLY)
     assert machine.run(*words, env={"CUDA_VISIBLE_DEVICES": "1,0"}).returncode == 0
     assert clocks(machine, "gpu", "core_mhz") == [("h100", "600")]
+
+
+@pytest.mark.parametrize("lock", [{"core_lock": 1800}, {"core_lock": 900, "hides_locks": True}, {"mem_lock": 3000}])
+def test_a_sweep_stops_short_of_erasing_someone_elses_lock(fake_machine, lock):
+    machine = fake_machine(AMPERE | lock)
+    result = machine.run("collect", machine.suite("compute"), "--sweep")
+    assert "Someone else's" in result.stderr
+    assert "--erase-locks" in result.stderr
+    assert machine.state["attempts"] == []
+
+
+def test_a_geforce_sweep_keeps_to_what_cuda_reaches_and_loses_no_row(fake_machine):
+    machine = fake_machine(RTX_4090 | {"persistent": False})
+    machine.run("collect", machine.suite("compute"), "--sweep", *TIMES_ONLY)
+    rows = clocks(machine, "core_mhz", "mem_mhz", "throttle_reasons")
+    assert rows[0] == ("2640", "10251", "")  # this card boosts less than its catalogue entry
+    assert len(set(rows)) == 16
+    assert {(mem, reasons) for _, mem, reasons in rows} == {("10251", ""), ("5001", "")}
+    attempts = machine.state["attempts"]
+    assert attempts.count("SetMemoryLockedClocks") == 2  # as a trial and for 5001 MHz, never for the top clock
+
+
+def test_a_login_node_plans_for_a_named_card(cli):
+    result = cli("collect", "--quick", "--power-limit", "250,400", "--dry-run", "--gpu", "h100", "--format", "json")
+    assert [row["power_limit_w"] for row in json.loads(result.stdout)] == [400, 250]
+    assert "H100" in result.stderr
 
 
 def test_a_dry_run_prints_the_plan_and_touches_nothing(fake_machine):
