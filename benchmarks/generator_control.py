@@ -89,7 +89,7 @@ def measure(path):
 
 def count_instructions(plans, local):
     with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile() as file:
-        pickle.dump([launch for [launch] in prepare_all(write_plans(Path(folder), plans), local.gpu)], file)
+        pickle.dump([launch for [launch] in prepare_all(write_plans(Path(folder), plans), local)], file)
         file.flush()
         run = run_ncu(
             [METRIC],

@@ -14,6 +14,7 @@ from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.options import Counts, KernelFailure, Setting, UnsteadyClock
 from dvfsmodel.device.power import has_power_sensor
 from dvfsmodel.device.rows import describe, only_counts
+from dvfsmodel.device.user import give_to_caller
 from dvfsmodel.errors import DvfsError
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class _Run:
 
     def _compile(self) -> None:
         refused = []
-        for prepared in prepare_all(self._requests, self._gpu):
+        for prepared in prepare_all(self._requests, self._session.local):
             for each in prepared:
                 if isinstance(each, Launch):
                     self._launches[launch_id(each, self._plan.method.cache)] = each
@@ -109,6 +110,7 @@ class _Run:
         self._failures += 1
         with failures_path(self._table.path).open("a", encoding="utf-8") as file:
             print(json.dumps({"kernel": kernel, "cause": cause}), file=file)
+        give_to_caller(Path(file.name))
 
     def _advance(self, activity: str, planned_s: float) -> None:
         self._done_s += planned_s

@@ -15,6 +15,7 @@ from dvfsmodel.device.rows import throttle_reasons
 from dvfsmodel.device.run import check_program, run_program
 from dvfsmodel.device.samples import clock_label
 from dvfsmodel.device.tracer import Tracer, build_tracer
+from dvfsmodel.device.user import would_run_as_root
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 def collect_program(plan: Plan, local: LocalGpu, command: Sequence[str]) -> Collection:
     """A row for each setting that the table does not have yet."""
     check_program(command)
-    if plan.changes_settings and os.geteuid() == 0:
+    if plan.changes_settings and would_run_as_root():
         raise DvfsError(
             "A sweep never runs a program as root. Start it with sudo from your account, or pass --user NAME."
         )

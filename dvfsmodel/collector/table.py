@@ -13,6 +13,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from dvfsmodel.device.options import AS_FOUND, Setting
+from dvfsmodel.device.user import give_to_caller
 from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
@@ -99,6 +100,7 @@ class GrowingTable:
         """In one step, so that a crash or a full disk leaves the old table whole."""
         with draft_of(self.path) as draft:
             _write(draft, "w", [self._header, *map(self._line, self._in_order)])
+            give_to_caller(draft)
         self._is_on_disk = True
 
     def _read(self) -> list[Cells]:
@@ -131,7 +133,10 @@ def open_table(
     path: Path, device_id: str, *, anew: bool = False, any_card_of: str | None = None
 ) -> Iterator[GrowingTable]:
     """For this process alone: collectors on two GPUs would otherwise overwrite each other's rows."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            give_to_caller(folder)
     lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
     try:
         held = lock.acquire()

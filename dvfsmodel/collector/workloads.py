@@ -1,6 +1,7 @@
 """From requests to launches that are ready to run, each with an identity that a later run can recognise."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 
 from dvfsmodel.catalogue.gpu import Gpu
@@ -8,21 +9,26 @@ from dvfsmodel.compiler.launch import Launch, LaunchRequest
 from dvfsmodel.compiler.prepare import prepare_launches
 from dvfsmodel.device.children import in_parallel
 from dvfsmodel.device.launches import buffers, runnable
+from dvfsmodel.device.local import LocalGpu, newest_cuda
 from dvfsmodel.device.options import Cache
 from dvfsmodel.errors import DvfsError
+
+# It names files and lines, so that moving a file or adding a comment would make every launch a new one.
+_LINE_INFORMATION = re.compile(r"^\s*\.(?:loc|file)\s.*\n|^\s*\.section\s+\.debug_str[^}]*}", re.MULTILINE)
 
 Prepared = Launch | tuple[str, str]  # or a name, and why it cannot run
 
 
-def prepare_all(requests: Sequence[LaunchRequest], gpu: Gpu) -> Iterator[list[Prepared]]:
+def prepare_all(requests: Sequence[LaunchRequest], local: LocalGpu) -> Iterator[list[Prepared]]:
     """What each request comes to, in order."""
-    return in_parallel(_prepare, requests, gpu)
+    return in_parallel(_prepare, requests, local.gpu, newest_cuda(local))
 
 
 def launch_id(launch: Launch, cache: Cache) -> str:
     arguments = [argument.data for argument in (*launch.arguments, *launch.variables.values())]
     shape = launch.grid, launch.block, launch.shared_bytes
-    parts: list[object] = [launch.name, launch.kernel.entry, launch.kernel.ptx, shape, arguments, cache.value]
+    code = _LINE_INFORMATION.sub("", launch.kernel.ptx)
+    parts: list[object] = [launch.name, launch.kernel.entry, code, shape, arguments, cache.value]
     for buffer in buffers(launch):
         contents = None if buffer.contents is None else hashlib.sha256(buffer.contents.tobytes()).digest()
         parts.append((buffer.seed, buffer.size_bytes, contents))
@@ -34,9 +40,9 @@ def short_hash(text: str) -> str:
     return "h" + hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _prepare(request: LaunchRequest, gpu: Gpu) -> list[Prepared]:
+def _prepare(request: LaunchRequest, gpu: Gpu, cuda: int) -> list[Prepared]:
     try:
-        launches = prepare_launches(request, gpu)
+        launches = prepare_launches(request, gpu, newest_cuda=cuda)
     except DvfsError as error:
         return [(request.label or request.path.name, str(error))]
     prepared: list[Prepared] = []

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import cupy
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,6 +9,7 @@ from dvfsmodel.compiler.launch import Argument, Buffer, Launch
 from dvfsmodel.compiler.seeded import seeded_values
 from dvfsmodel.device.launches import buffers, machine_code
 from dvfsmodel.device.local import LocalGpu
+from dvfsmodel.device.matched_cupy import cupy
 from dvfsmodel.emulator.doubts import MARGIN_BYTES
 
 # Seeded values are made piece by piece, because their temporaries are several times the size of the result.

@@ -46,8 +46,8 @@ def runnable(launch: Launch, gpu: Gpu) -> Launch:
 def machine_code(launch: Launch) -> Path:
     if launch.kernel.cubin is None:
         raise NotRunnable(
-            f"This CUDA compiler cannot build {launch.name} for this GPU. Cards before Turing need "
-            "the ptxas of CUDA 12."
+            f"The CUDA compiler here cannot build {launch.name} for this GPU. A card before Turing, or a "
+            "driver before 580, needs CUDA 12: pip install 'dvfsmodel[cuda12]'."
         )
     return launch.kernel.cubin
 

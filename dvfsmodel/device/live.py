@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
-from dvfsmodel.device.local import LocalGpu, runnable_gpu
+from dvfsmodel.device.local import LocalGpu, newest_cuda, runnable_gpu
 from dvfsmodel.device.lock import exclusive
 from dvfsmodel.device.options import OTHER_PROCESS, KernelFailure, Method
 from dvfsmodel.device.rows import describe, filled_in, only_counts
@@ -35,7 +35,7 @@ def measure_source(request: LaunchRequest, device: int = 0, *, counters: bool = 
         from dvfsmodel.device.counters import Counter, from_source
         from dvfsmodel.emulator.emulate import emulate
 
-        launches = prepare_launches(request, local.gpu)
+        launches = prepare_launches(request, local.gpu, newest_cuda=newest_cuda(local))
         ready, not_run = _runnable(launches, local)
         measuring = pool.submit(_measure_all, worker, ready, local)
         try:

@@ -5,11 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import cupy
-
 from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.device.children import end_with_parent
 from dvfsmodel.device.kernel import LoadedKernel, release_memory
+from dvfsmodel.device.matched_cupy import cupy
 
 
 def replay(launches: Sequence[Launch]) -> None:

@@ -1,6 +1,5 @@
 """Running a user's program once, with its kernels traced and the GPU's power and clocks read."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.monitor import Readings, monitoring
 from dvfsmodel.device.tracer import KERNEL, ProcessTrace, Tracer, read_traces
+from dvfsmodel.device.user import give_to_caller, program_keywords
 from dvfsmodel.errors import DvfsError
 
 STANDARD_ERROR = 2  # takes the program's output, as ours holds the results
@@ -40,7 +40,7 @@ class Run:
 
 
 def check_program(command: Sequence[str]) -> None:
-    if not command or not shutil.which(command[0]):
+    if not command or not shutil.which(command[0], path=program_keywords({})["env"].get("PATH")):
         raise DvfsError(f"There is no program '{' '.join(command[:1])}' to run. Name one after --.")
 
 
@@ -56,10 +56,11 @@ def run_program(
     """A program that fails gives no answer: its total would be that of a part."""
     with tempfile.TemporaryDirectory(prefix="dvfsmodel-") as folder:
         tracing = tracer.environment(Path(folder), host_calls=host_calls) if tracer else {}
-        variables = {**os.environ, **(environment or {}), **tracing}
+        keywords = program_keywords({**(environment or {}), **tracing})
+        give_to_caller(Path(folder))
         with monitoring([each.uuid for each in gpus]) as readings:
             start_ns = time.monotonic_ns()
-            exit_code = _wait(subprocess.Popen(command, env=variables, stdin=stdin, stdout=STANDARD_ERROR))
+            exit_code = _wait(subprocess.Popen(command, stdin=stdin, stdout=STANDARD_ERROR, **keywords))
             end_ns = time.monotonic_ns()
         if exit_code:
             raise DvfsError(f"{command[0]} ended with code {exit_code}. Check that it runs on its own.")

@@ -1,7 +1,6 @@
 """A second stream, to show what work beside a timed kernel does to its reading."""
 
-import cupy
-
+from dvfsmodel.device.matched_cupy import cupy
 from dvfsmodel.device.timer import Enqueue
 
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import cupy
 import numpy as np
 
+from dvfsmodel.device.matched_cupy import cupy
 from dvfsmodel.device.options import Cache, UnsteadyClock
 from dvfsmodel.device.samples import FEWEST_SAMPLES, Sample, Timing, is_finished, summarise
 

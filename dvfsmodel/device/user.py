@@ -1,21 +1,22 @@
 """Under sudo: going on as the user who asked, with root kept for changing settings and reading counters."""
 
-import logging
 import os
 import pwd
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from dvfsmodel.device.local import local_gpus
 from dvfsmodel.errors import DvfsError
-
-log = logging.getLogger(__name__)
 
 # Where `sudo NAME=value dvfsmodel …` sets one of these, that value wins over the caller's own.
 _OWN_PREFIXES = ("CUDA_", "DVFSMODEL_")
 
 _root_environment: dict[str, str] = {}
+# Only where we stay root: the keywords with which `subprocess` starts a program as the caller.
+_caller: dict[str, Any] = {}
 
 
 def become_caller(user: str | None = None) -> None:
@@ -27,25 +28,44 @@ def become_caller(user: str | None = None) -> None:
         if user and _account(user).pw_uid != os.geteuid():
             raise DvfsError(f"Only root can run as {user}. Leave --user out.")
         return
-    _root_environment.update(os.environ, PYTHONDONTWRITEBYTECODE="1")
-    callers = _environment_before_sudo() if "SUDO_UID" in os.environ else {}
-    os.environ.update(callers | {k: v for k, v in os.environ.items() if k.startswith(_OWN_PREFIXES)})
-    if user:
-        uid, gid = _account(user)[2:4]
-    else:
-        uid, gid = (int(os.environ.get(name, 0)) for name in ("SUDO_UID", "SUDO_GID"))
+    before_sudo = _environment_before_sudo() if "SUDO_UID" in os.environ else {}
+    os.environ.update(_own(before_sudo) | _own(os.environ))
+    ids = _account(user)[2:4] if user else [int(os.environ.get(name, 0)) for name in ("SUDO_UID", "SUDO_GID")]
+    uid, gid = ids
     if uid == 0:
         return
-    local_gpus()  # NVML starts while we are root
-    os.setgroups([gid])
+    environment, groups = os.environ | before_sudo | _own(os.environ), [gid]
     with suppress(KeyError):  # a container need not list its users
         account = pwd.getpwuid(uid)
-        os.initgroups(account.pw_name, gid)
-        if user or not callers:
-            os.environ.update(HOME=account.pw_dir, USER=account.pw_name, LOGNAME=account.pw_name)
-        log.info("Running as %s. Root is used only to change settings and read counters.", account.pw_name)
-    os.setresgid(gid, gid, gid)
-    os.setresuid(uid, uid, 0)  # starting a program gives up the saved root for good
+        groups = os.getgrouplist(account.pw_name, gid)
+        if user or not before_sudo:
+            environment |= {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name}
+    local_gpus()  # NVML starts while we are root
+    own_gid, own_groups = os.getegid(), os.getgroups()
+    _switch(uid, gid, groups)
+    if all(os.access(path, os.R_OK) for path in (os.__file__, __file__, sys.executable)):
+        path = os.pathsep.join(filter(None, (os.environ.get("PATH"), environment.get("PATH"))))  # for ncu
+        _root_environment.update(os.environ, PATH=path, PYTHONDONTWRITEBYTECODE="1")
+        _replace_environment(environment)
+    else:  # this Python is root's alone
+        os.setresuid(0, 0, 0)
+        _switch(0, own_gid, own_groups)
+        _caller.update(user=uid, group=gid, extra_groups=groups, env=environment)
+
+
+def program_keywords(variables: Mapping[str, str]) -> dict[str, Any]:
+    """For `subprocess`: a program runs as the caller, with the caller's variables and these."""
+    return _caller | {"env": {**_caller.get("env", os.environ), **variables}}
+
+
+def would_run_as_root() -> bool:
+    return os.geteuid() == 0 and not _caller
+
+
+def give_to_caller(path: Path) -> None:
+    """For what we have just made."""
+    if _caller:
+        os.lchown(path, _caller["user"], _caller["group"])
 
 
 def can_be_root() -> bool:
@@ -67,6 +87,16 @@ def privileged() -> Iterator[None]:
     finally:
         _replace_environment(callers)
         os.setresuid(real, effective, saved)
+
+
+def _switch(uid: int, gid: int, groups: list[int]) -> None:
+    os.setgroups(groups)
+    os.setresgid(gid, gid, gid)
+    os.setresuid(uid, uid, 0)  # starting a program gives up the saved root for good
+
+
+def _own(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name.startswith(_OWN_PREFIXES)}
 
 
 def _replace_environment(variables: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.prepare import prepare_launches
-from dvfsmodel.device.local import LocalGpu
+from dvfsmodel.device.local import LocalGpu, newest_cuda
 from dvfsmodel.folders import shipped
 
 if TYPE_CHECKING:
@@ -24,12 +24,12 @@ class Bench:
         from dvfsmodel.device.timer import Timer
 
         use_device(local)
-        self.gpu = local.gpu
+        self.gpu, self._cuda = local.gpu, newest_cuda(local)
         self.timer = Timer()
 
     def load(self, request: LaunchRequest) -> "LoadedKernel":
         from dvfsmodel.device.kernel import LoadedKernel, release_memory
 
         release_memory()
-        [launch] = prepare_launches(request, self.gpu)
+        [launch] = prepare_launches(request, self.gpu, newest_cuda=self._cuda)
         return LoadedKernel(launch)

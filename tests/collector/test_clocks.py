@@ -171,7 +171,9 @@ def test_clocks_are_set_on_the_card_that_cuda_means(fake_machine):
     assert clocks(machine, "gpu", "core_mhz") == [("h100", "600")]
 
 
-@pytest.mark.parametrize("lock", [{"core_lock": 1800}, {"core_lock": 900, "hides_locks": True}, {"mem_lock": 3000}])
+@pytest.mark.parametrize(
+    "lock", [{"core_lock": 1800}, {"core_lock": 900, "hides_locks": True}, {"mem_lock": 3000}]
+)
 def test_a_sweep_stops_short_of_erasing_someone_elses_lock(fake_machine, lock):
     machine = fake_machine(AMPERE | lock)
     result = machine.run("collect", machine.suite("compute"), "--sweep")
@@ -188,11 +190,15 @@ def test_a_geforce_sweep_keeps_to_what_cuda_reaches_and_loses_no_row(fake_machin
     assert len(set(rows)) == 16
     assert {(mem, reasons) for _, mem, reasons in rows} == {("10251", ""), ("5001", "")}
     attempts = machine.state["attempts"]
-    assert attempts.count("SetMemoryLockedClocks") == 2  # as a trial and for 5001 MHz, never for the top clock
+    assert (
+        attempts.count("SetMemoryLockedClocks") == 2
+    )  # as a trial and for 5001 MHz, never for the top clock
 
 
 def test_a_login_node_plans_for_a_named_card(cli):
-    result = cli("collect", "--quick", "--power-limit", "250,400", "--dry-run", "--gpu", "h100", "--format", "json")
+    result = cli(
+        "collect", "--quick", "--power-limit", "250,400", "--dry-run", "--gpu", "h100", "--format", "json"
+    )
     assert [row["power_limit_w"] for row in json.loads(result.stdout)] == [400, 250]
     assert "H100" in result.stderr
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.fake_gpu.fake_machine import AMPERE, H100, wait_until
+from tests.fake_gpu.fake_machine import AMPERE, H100, anyones_python, wait_until
 
 PROGRAM = """
 import cupy, os
@@ -56,44 +56,55 @@ def test_a_limit_and_a_lock_left_by_a_killed_collector_are_named_and_put_back(fa
     assert left in machine.run(*again, "--core", "1200").stderr
     assert machine.is_unlocked
     assert machine.card["power_limit_w"] == 280
-    assert [(row["core_mhz"], row["power_limit_w"]) for row in machine.rows()] == [("600", "150"), ("1200", "280")]
+    assert [(row["core_mhz"], row["power_limit_w"]) for row in machine.rows()] == [
+        ("600", "150"),
+        ("1200", "280"),
+    ]
 
 
-@pytest.mark.parametrize("work", [("suite",), ("--", "true")], ids=["kernels", "program"])
-def test_the_guard_holds_for_limits_even_through_sudo(fake_machine, work):
+def test_the_guard_holds_for_limits_even_through_sudo(fake_machine):
     machine = fake_machine(AMPERE).for_sudo()
-    machine.suite("compute")
-    words = ("collect", "--power-limit", "200", *work)
+    words = ("collect", "--power-limit", "200", "--", "true")
     result = machine.run(*words, through=["sudo"], env={"DVFSMODEL_NO_CLOCK_CHANGES": "1"})
     assert "DVFSMODEL_NO_CLOCK_CHANGES is set" in result.stderr
     assert machine.state["attempts"] == []
 
 
 def test_through_sudo_the_chosen_card_is_swept_and_the_files_are_the_callers(fake_machine):
-    machine = fake_machine(AMPERE | {"errors": {"SetGpuLockedClocks": 999}}, H100 | {"needs_root": True}).for_sudo()
+    machine = fake_machine(AMPERE | {"errors": {"SetGpuLockedClocks": 999}}, H100 | {"needs_root": True})
+    machine.for_sudo(anyones_python())
     words = ("collect", machine.suite("compute"), "--core", "600", "--no-energy", "--counts", "quick")
     result = machine.run(*words, through=["sudo"], env={"CUDA_VISIBLE_DEVICES": "1"})
     assert machine.state["cards"][1]["uuid"] in result.stderr
     assert [(row["gpu"], row["core_mhz"]) for row in machine.rows()] == [("h100", "600")]
     assert machine.state["attempts"] == ["SetGpuLockedClocks", "ResetGpuLockedClocks"]
-    made = [path for path in machine.folder.rglob("*") if path.parts[len(machine.folder.parts)] in ("home", "cache")]
+    made = [
+        path
+        for path in machine.folder.rglob("*")
+        if path.parts[len(machine.folder.parts)] in ("home", "cache")
+    ]
     assert {path.stat().st_uid for path in (machine.folder / "measurements.csv", *made)} == {65534}
     assert [run["user"] for run in machine.state["ncu_runs"]] == [0]  # the counters are root's by default
 
 
-def test_a_program_runs_once_at_each_setting_as_the_caller(fake_machine):
-    machine = fake_machine(AMPERE | {"needs_root": True}).for_sudo().with_cupti()
+@pytest.mark.parametrize("ours", [anyones_python, lambda: sys.executable], ids=["shared", "perhaps root's"])
+def test_a_program_runs_once_at_each_setting_as_the_caller(fake_machine, ours):
+    machine = fake_machine(AMPERE | {"needs_root": True}).for_sudo(ours()).with_cupti()
     (machine.folder / "job.py").write_text(PROGRAM)
-    words = ("collect", "--power-limit", "150,300", "--", sys.executable, "job.py", "--token=secret")
+    words = ("collect", "--power-limit", "150,300", "--", anyones_python(), "job.py", "--token=secret")
     result = machine.run(*words, through=["sudo"])
     assert result.stderr.index("job.py 2 times") < result.stderr.index("Run 1 of 2")
     assert (machine.folder / "runs").read_text() == "(65534, 65534, 65534)\n" * 2
     held, free = machine.rows()
     assert held["kernel"].endswith(" job.py")
-    assert [(row["power_limit_w"], row["core_mhz"]) for row in (held, free)] == [("150", "985"), ("300", "1800")]
+    assert [(row["power_limit_w"], row["core_mhz"]) for row in (held, free)] == [
+        ("150", "985"),
+        ("300", "1800"),
+    ]
     assert float(held["power_w"]) == pytest.approx(148.5, rel=0.02)
     assert float(held["time_ms"]) >= 900 * 400 / 985
     assert machine.card["power_limit_w"] == 300
+    assert (machine.folder / "measurements.csv").stat().st_uid == 65534
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it is about root")

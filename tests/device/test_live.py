@@ -8,7 +8,9 @@ from tests.fake_gpu.fake_machine import H100, HERE
 
 LAUNCH = ("--grid", "4", "--block", "64", "--arg", "n=256", "--format", "json")
 MAIN = """
-__global__ void compute(float **table, float *tail, int n) { if (threadIdx.x < n) tail[threadIdx.x] = table[0][0]; }
+__global__ void compute(float **table, float *tail, int n) {
+    if (threadIdx.x < n) tail[threadIdx.x] = table[0][0];
+}
 int main() {
     float *data, **table;
     cudaMalloc(&data, 4096), cudaMalloc(&table, 8);
@@ -23,7 +25,9 @@ int main() {
 )
 def test_a_live_run_has_a_measured_time_and_counts_and_sets_no_clock(fake_machine, flags, name, count):
     machine = fake_machine(H100)
-    [row] = json.loads(machine.run("profile", HERE / "kernels.cu", "--kernel", "compute", *flags, *LAUNCH).stdout)
+    [row] = json.loads(
+        machine.run("profile", HERE / "kernels.cu", "--kernel", "compute", *flags, *LAUNCH).stdout
+    )
     assert bool(machine.state["ncu_runs"]) == bool(flags)
     assert (row["gpu"], row["core_mhz"], row["mem_mhz"], row[name]) == ("h100", 1980, 2619, count)
     assert row["time_ms"] == pytest.approx(400 / 1980, rel=0.003)

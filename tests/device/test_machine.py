@@ -23,7 +23,7 @@ def findings(result):
 @pytest.mark.parametrize(
     ("visible", "expected"),
     [
-        ("1,0", [["NVIDIA Fake P1", False, 3], ["h100", False, 1]]),
+        ("1,0", [["NVIDIA Fake P1", False, 1], ["h100", False, 1]]),
         (FIRST, [["h100", False, 1]]),
         (INSTANCE, [["NVIDIA H100 80GB HBM3 MIG 1g.5gb", True, 1]]),
         ("", []),

@@ -8,9 +8,11 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import uuid
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -67,6 +69,7 @@ class FakeMachine:
         skip_where_a_real_driver_exists()
         self.folder, self._state_path = folder, folder / "machine" / "state.json"
         self._state_path.parent.mkdir()
+        self._python = sys.executable
         # A zero byte leads, where a UUID read as a C string would end.
         cards = [_USUAL | {"uuid": f"GPU-00{str(uuid.uuid4())[2:]}"} | card for card in cards]
         cards = [{"power_limit_w": card["limits_w"][1]} | card for card in cards]
@@ -104,17 +107,20 @@ class FakeMachine:
         with changing_state(self._state_path) as state:
             state["cards"][0] |= settings
 
-    def for_sudo(self):
+    def for_sudo(self, python=sys.executable):
         """Moves to where the fake sudo's caller, `nobody`, can read and write."""
-        probe = [sys.executable, "-c", f"open('{__file__}')"]
-        if os.geteuid() or subprocess.call(["setpriv", "--reuid=65534", *probe], stderr=subprocess.DEVNULL):
-            pytest.skip("it takes root, and a checkout and a Python that any user can read")
+        if os.geteuid():
+            pytest.skip("sudo runs as root")
+        self._python = python
+        self.environment["PYTHONPATH"] += os.pathsep + sysconfig.get_path("purelib")
         earlier, self.folder = self.folder, Path(tempfile.mkdtemp(prefix="dvfsmodel-test-"))
         atexit.register(shutil.rmtree, self.folder)
         shutil.move(earlier / "machine", self.folder)
         self._state_path = self.folder / "machine" / "state.json"
         self.environment |= {"FAKE_GPU_STATE": str(self._state_path)}
-        self.environment |= {f"DVFSMODEL_{name.upper()}": str(self.folder / name) for name in ("home", "cache")}
+        self.environment |= {
+            f"DVFSMODEL_{name.upper()}": str(self.folder / name) for name in ("home", "cache")
+        }
         for folder in (self.folder, self._state_path.parent):
             folder.chmod(0o777)
         return self
@@ -130,7 +136,7 @@ class FakeMachine:
     def start(self, *words, env=None, through=(), **keywords):
         """Python with these arguments, in a process group of its own."""
         return subprocess.Popen(
-            [*through, sys.executable, *map(str, words)],
+            [*through, self._python, *map(str, words)],
             cwd=self.folder,
             env=self.environment | (env or {}),
             stdout=subprocess.PIPE,
@@ -175,6 +181,16 @@ def _fake_cupti():
     words = ["g++", "-shared", "-fPIC", "-w", *includes, HERE / "cupti.cpp", f"-Wl,-soname,{library.name}"]
     subprocess.run([*words, "-o", library], check=True)
     return library
+
+
+def anyones_python():
+    """One that `nobody` can run this checkout with. Ours may be in root's home."""
+    code = f"open('{__file__}'), open('{pytest.__file__}'), open(__import__('os').__file__)"
+    for python in (sys.executable, "/usr/bin/python{}.{}".format(*sys.version_info)):
+        with suppress(OSError):
+            if not subprocess.run([python, "-c", code], user=65534, cwd="/", capture_output=True).returncode:
+                return python
+    pytest.skip("it takes root, and a checkout and a Python that any user can read")
 
 
 def wait_until(condition):
