@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields
 
 from dvfsmodel.profiles.emulation import Emulation
+from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.timeline import Timeline
 
 Dim3 = tuple[int, int, int]
@@ -91,6 +92,7 @@ class Profile:
     eligible_warps: float | None = None  # ready to issue in an active cycle, per SM
 
     emulation: Emulation | None = None  # set where the counts come from the source
+    operation: Operation | None = None  # the operator that launched it, where a trace has shapes
     timeline: Timeline | None = field(default=None, compare=False)  # shared by the kernels of one traced GPU
     timeline_index: int = 0  # which of the timeline's workloads this is
     origin: str | None = field(default=None, compare=False)  # "sweep.csv, line 4", for messages
