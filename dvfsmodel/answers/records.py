@@ -36,6 +36,9 @@ def kernel_records(
         "file": [each.file for each in profiles],
         "launch_from": [each.launch_from for each in profiles],
         "device": repeat(subject.timeline and subject.timeline.device),
+        "operator": [
+            each.operation and f"{each.operation.name} {each.operation.shapes}" for each in profiles
+        ],
         "power_from": [power_source(subject.model, each) for each in profiles],
         "basis": _bases(subject, figures["running_core_mhz"], figures["mem_mhz"], marks),
     }
@@ -71,6 +74,7 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
         "file": files.pop() if len(files) == 1 else None,
         "launch_from": min({each.launch_from for each in profiles}, key=_LAUNCH_SOURCES.index),
         "device": subject.timeline and subject.timeline.device,
+        "operator": None,
         "power_from": "estimate" if "estimate" in powers else powers.pop(),
         "basis": "; ".join(dict.fromkeys(grounds)),
     }

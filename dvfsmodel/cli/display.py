@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from dvfsmodel.cli.output import Record, note, print_columns, printable
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 KERNELS_NAMED_IN_A_NOTE = 3
 KERNELS_OF_A_PROGRAM = 8
-INDENT = "  "
-_TEXT_COLUMNS = ("kernel", "file", "device", "grid", "block", "gpu", "limits", "basis")
+MOST_DETAILED = 2  # programs whose kernels are listed: the GPUs of one job mostly run the same
+OPERATOR_WIDTH = 36
+_TEXT_COLUMNS = ("kernel", "file", "device", "operator", "grid", "block", "gpu", "limits", "basis")
 Cells = dict[str, Callable[[Record], str]]
 
 
@@ -30,62 +32,80 @@ def print_notes(profiles: Iterable["Profile"]) -> None:
         note(f"{', '.join(map(short_name, kernels)) if few else f'{len(kernels)} kernels'}: {text}")
 
 
-def with_longest(whole: Record, kernels: Sequence[Record]) -> list[Record]:
-    """A program's record, then those of the few kernels that matter, with their shares of the GPU time."""
+def longest(kernels: Sequence[Record]) -> list[Record]:
+    """The records of the few kernels that matter in a program, with their shares of its GPU time."""
     busy_ms = [record["time_ms"] * (record["launches"] or 1) for record in kernels]
-    ranked = sorted(zip(busy_ms, kernels, strict=True), key=lambda pair: -pair[0])
     total_ms = sum(busy_ms)
-    rows = [
-        {**record, "share": ms / total_ms, "is_part": True} for ms, record in ranked[:KERNELS_OF_A_PROGRAM]
-    ]
+    ranked = sorted(range(len(kernels)), key=lambda index: -busy_ms[index])
+    rows = [{**kernels[at], "share": busy_ms[at] / total_ms} for at in ranked[:KERNELS_OF_A_PROGRAM]]
     if rest := ranked[KERNELS_OF_A_PROGRAM:]:
-        launches, share = (
-            sum(record["launches"] or 1 for _, record in rest),
-            sum(ms for ms, _ in rest) / total_ms,
-        )
-        rows.append({"kernel": f"({len(rest)} more)", "launches": launches, "share": share, "is_part": True})
-    return [whole, *rows]
+        launches = sum(kernels[at]["launches"] or 1 for at in rest)
+        share = sum(busy_ms[at] for at in rest) / total_ms
+        rows.append({"kernel": f"({len(rest)} more)", "launches": launches, "share": share})
+    return list(rows)
 
 
 def print_table(
-    records: Sequence[Record], *, with_intervals: bool = False, with_limits: bool = False
+    records: Sequence[Record],
+    parts: Sequence[Record] = (),
+    parts_heading: str = "The kernels that take the most time:",
+    *,
+    with_intervals: bool = False,
+    with_limits: bool = False,
 ) -> None:
-    """Answers, with only the columns that say something. Each basis stands once, below."""
-    full = [record for record in records if "basis" in record]
-    bases = {basis: number for number, basis in enumerate(dict.fromkeys(row["basis"] for row in full), 1)}
-    names = short_names(record["kernel"] for record in records)
-    cells = _launch_cells(full) | _setting_cells(full, with_limits) | _figure_cells(full, with_intervals)
-    columns = {"kernel": [INDENT * record.get("is_part", 0) + names[record["kernel"]] for record in records]}
-    columns |= {
-        name: [cell(row) if "basis" in row else "" for row in records] for name, cell in cells.items()
-    }
-    if any(row["launches"] != 1 or row.get("is_part") for row in full):
-        columns["launches"] = [str(row["launches"] or "?") for row in records]
-        if any("share" in row for row in full):
-            columns["share"] = [f"{row['share']:.1%}" if "share" in row else "" for row in records]
-    if not all(row.get("limits_met", True) for row in full):
-        columns["limits"] = ["" if row.get("limits_met", True) else "not met" for row in records]
+    """Answers, with only the columns that say something. `parts` are the longest kernels of programs."""
+    bases = {basis: number for number, basis in enumerate(dict.fromkeys(row["basis"] for row in records), 1)}
+    cells = _launch_cells(records) | {"gpu": partial(_text, "gpu")} | _setting_cells(records, with_limits)
+    cells |= _figure_cells(records, with_intervals)
+    if any(row["launches"] != 1 for row in records):
+        cells["launches"] = _launches
+    if not all(row.get("limits_met", True) for row in records):
+        cells["limits"] = lambda row: "" if row.get("limits_met", True) else "not met"
     if len(bases) > 1:
-        columns["basis"] = [f"[{bases[row['basis']]}]" if "basis" in row else "" for row in records]
-    print_columns(columns, flush_left=_TEXT_COLUMNS)
-
-    programs = [record for record in full if record["device"] is not None and "gpu_time_ms" in record]
-    if len(programs) == 1:
-        busy_ms, wall_ms = programs[0]["gpu_time_ms"], programs[0]["time_ms"]
-        print(f"The program's kernels take {time_text(busy_ms)} together, in a run of {time_text(wall_ms)}.")
-    if any(record["power_from"] == "estimate" for record in full):
+        cells["basis"] = lambda row: f"[{bases[row['basis']]}]"
+    print_columns(_columns(records, cells), flush_left=_TEXT_COLUMNS)
+    if len(records) == 1 and records[0]["device"] is not None and "gpu_time_ms" in records[0]:
+        print(f"Its kernels take {time_text(records[0]['gpu_time_ms'])} in all.")
+    if any(record["power_from"] == "estimate" for record in records):
         print("~ marks power that was estimated, with its 90% interval.")
     for basis, number in bases.items():
         print(printable(f"[{number}] {basis}" if len(bases) > 1 else f"basis: {basis}"))
+    if parts:
+        print(f"\n{parts_heading}")
+        _print_parts(parts, with_limits)
+
+
+def _print_parts(parts: Sequence[Record], with_limits: bool) -> None:
+    full = [row for row in parts if "basis" in row]
+    cells = _launch_cells(full) | _setting_cells(full, with_limits) | _figure_cells(full, False)
+    cells["power"] = lambda row: _power(row).partition(" (")[0]
+    for name in ("90% interval", "energy", *["mem_mhz"] * (len({row["mem_mhz"] for row in full}) == 1)):
+        cells.pop(name, None)
+    columns = _columns(parts, cells)
+    columns |= {"launches": list(map(_launches, parts)), "share": [f"{row['share']:.1%}" for row in parts]}
+    print_columns(columns, flush_left=_TEXT_COLUMNS)
+
+
+def _columns(records: Sequence[Record], cells: Cells) -> dict[str, list[str]]:
+    names = short_names(record["kernel"] for record in records)
+    columns = {name: [cell(row) if "basis" in row else "" for row in records] for name, cell in cells.items()}
+    return {"kernel": [names[record["kernel"]] for record in records]} | columns
+
+
+def _launches(row: Record) -> str:
+    return str(row["launches"] or "?")
 
 
 def _launch_cells(records: Sequence[Record]) -> Cells:
     """What tells the rows apart."""
     shown = [name for name in ("file", "device") if len({record[name] for record in records} - {None}) > 1]
     launches = {(row["kernel"], row["file"], row["grid"], row["block"]) for row in records}
-    if len({launch[:2] for launch in launches}) < len(launches):
-        shown += ["grid"] if any(row["device"] for row in records) else ["grid", "block"]
-    return {name: partial(_text, name) for name in (*shown, "gpu")}
+    cells: Cells = {name: partial(_text, name) for name in shown}
+    if any(row["operator"] for row in records):
+        cells["operator"] = lambda row: shorten(row["operator"] or "", OPERATOR_WIDTH, placeholder="…")
+    elif len({launch[:2] for launch in launches}) < len(launches):
+        cells |= {name: partial(_text, name) for name in ("grid", "block")}
+    return cells
 
 
 def _setting_cells(records: Sequence[Record], with_limits: bool) -> Cells:

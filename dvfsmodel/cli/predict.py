@@ -1,12 +1,13 @@
 """`dvfsmodel predict`."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dvfsmodel.cli.clock_options import parse_clocks, parse_watts
-from dvfsmodel.cli.display import print_notes, print_table, with_longest
+from dvfsmodel.cli.display import MOST_DETAILED, longest, print_notes, print_table
 from dvfsmodel.cli.flag_groups import with_flags
 from dvfsmodel.cli.input_options import GpuOption, ModelOption, PlotOption, WholeProgramOption, input_keywords
 from dvfsmodel.cli.output import ForceOption, Format, FormatOption, Record, note, print_records
@@ -57,17 +58,12 @@ def predict(
     if plot:
         check_replaceable(plot, "predict", force)
     subjects = find_subjects(gpu=gpu, model=model, mem_mhz=asked.mems_mhz, **inputs)
-    answer = program_predictions if whole_program else kernel_predictions
-    if form is Format.table:
-        records = [
-            row for subject in subjects for row in _table_rows(subject, asked.settings(), whole_program)
-        ]
-    else:
-        records = [record for subject in subjects for record in answer(subject, asked.settings())]
     print_notes(profile for subject in subjects for profile in subject.profiles)
-    print_table(records, with_limits=bool(power_limit)) if form is Format.table else print_records(
-        records, form
-    )
+    if form is Format.table:
+        _print_table(subjects, asked.settings(), whole_program)
+    else:
+        answer = program_predictions if whole_program else kernel_predictions
+        print_records([record for subject in subjects for record in answer(subject, asked.settings())], form)
     if any(
         (each.is_program or whole_program) and not each.timeline and len(each.profiles) > 1
         for each in subjects
@@ -84,14 +80,18 @@ def predict(
         save_figure(prediction_figure(subjects, asked, whole_program), plot, "predict", force)
 
 
-def _table_rows(subject: "Subject", settings: Sequence["Setting"], whole_program: bool) -> Sequence[Record]:
-    """A program leads with the whole. Its kernels follow where only one setting was asked for."""
+def _print_table(subjects: Sequence["Subject"], settings: Sequence["Setting"], whole_program: bool) -> None:
+    """A program leads with the whole, and its longest kernels follow."""
     from dvfsmodel.answers.predictions import kernel_predictions, program_predictions
 
-    if not (whole_program or subject.is_program):
-        return kernel_predictions(subject, settings)
-    wholes = program_predictions(subject, settings)
-    if not subject.is_program or (whole_program and len(settings) > 1):
-        return wholes
-    parts = (kernel_predictions(subject, [setting]) for setting in settings)
-    return [row for whole, kernels in zip(wholes, parts, strict=True) for row in with_longest(whole, kernels)]
+    records: list[Record] = []
+    for subject in subjects:
+        answer = program_predictions if whole_program or subject.is_program else kernel_predictions
+        records += answer(subject, settings)
+    programs = [] if whole_program and len(settings) > 1 else [each for each in subjects if each.is_program]
+    parts = (
+        longest(kernel_predictions(each, [setting]))
+        for each in programs[:MOST_DETAILED]
+        for setting in settings
+    )
+    print_table(records, list(chain(*parts)), with_limits=any(each.power_limit_w for each in settings))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dvfsmodel.cli.clock_options import parse_slowdown
-from dvfsmodel.cli.display import print_notes, print_table, with_longest
+from dvfsmodel.cli.display import MOST_DETAILED, longest, print_notes, print_table
 from dvfsmodel.cli.flag_groups import with_flags
 from dvfsmodel.cli.input_options import GpuOption, ModelOption, PlotOption, WholeProgramOption, input_keywords
 from dvfsmodel.cli.output import ForceOption, Format, Record, note, print_records
@@ -17,7 +17,6 @@ from dvfsmodel.errors import DvfsError
 if TYPE_CHECKING:
     from dvfsmodel.answers.subjects import Subject
     from dvfsmodel.catalogue.gpu import Gpu
-    from dvfsmodel.curves.choice import Goal
 
 
 class Knob(StrEnum):
@@ -89,24 +88,26 @@ def recommend(
             f"--format {form} prints one setting for one GPU. Leave out --pareto, and name one --gpu."
         )
 
-    records: list[Record] = []
-    as_ones = [whole_program or as_commands or (form is Form.table and each.is_program) for each in subjects]
-    for subject, as_one in zip(subjects, as_ones, strict=True):
-        answer = (pareto_fronts if pareto else recommendations)(subject, goal, knob.value, as_one)
-        leads = form is Form.table and subject.is_program and not pareto
-        records += _with_kernels(subject, answer[0], goal, knob, whole_program) if leads else answer
+    answer = pareto_fronts if pareto else recommendations
+    as_one = whole_program or as_commands
+    records = [
+        record
+        for subject in subjects
+        for record in answer(subject, goal, knob.value, as_one or (form is Form.table and subject.is_program))
+    ]
     print_notes(profile for subject in subjects for profile in subject.profiles)
     if as_commands:
         _print_commands(records, subjects[0].model.gpu, form, knob)
     elif form is Form.table:
-        print_table(records, with_intervals=not pareto, with_limits=knob is Knob.power_limit)
-        if any(as_ones) and not whole_program and not pareto:
-            print(
-                "The first row is the setting to apply. Under it is what each kernel would choose by itself."
-            )
+        wholes = (record for record in records if "gpu_time_ms" in record)
+        programs = zip((each for each in subjects if as_one or each.is_program), wholes, strict=False)
+        detailed = [] if pareto else [pair for pair in programs if pair[0].is_program][:MOST_DETAILED]
+        parts = [row for subject, whole in detailed for row in _parts(subject, whole, knob)]
+        heading = "The kernels that take the most time, at that setting:"
+        print_table(records, parts, heading, with_intervals=not pareto, with_limits=knob is Knob.power_limit)
     else:
         print_records(records, Format(form.value))
-    for subject, as_one in zip(subjects, as_ones, strict=True):
+    for subject in subjects[:MOST_DETAILED]:
         for text in advice(subject, goal, knob.value, as_one or subject.is_program):
             note(text)
     if not static_power:
@@ -115,26 +116,18 @@ def recommend(
         from dvfsmodel.plots.answers import recommendation_figure
         from dvfsmodel.plots.figures import save_figure
 
-        figure = recommendation_figure(subjects, goal, whole_program or as_commands)
+        figure = recommendation_figure(subjects, goal, as_one)
         save_figure(figure, plot, "recommend", force)
     if not all(record.get("limits_met", True) for record in records):
         raise typer.Exit(1)
 
 
-def _with_kernels(
-    subject: "Subject", whole: Record, goal: "Goal", knob: Knob, whole_program: bool
-) -> list[Record]:
-    """A program's table: the whole, then its longest kernels at that setting or at their own best."""
+def _parts(subject: "Subject", whole: Record, knob: Knob) -> list[Record]:
     from dvfsmodel.answers.predictions import kernel_predictions
-    from dvfsmodel.answers.recommendations import recommendations
     from dvfsmodel.curves.choice import Setting
 
-    if not whole_program:
-        return with_longest(whole, recommendations(subject, goal, knob.value, whole_program=False))
     limit_w = whole["power_limit_w"] if knob is Knob.power_limit else None
-    return with_longest(
-        whole, kernel_predictions(subject, [Setting(whole["core_mhz"], whole["mem_mhz"], limit_w)])
-    )
+    return longest(kernel_predictions(subject, [Setting(whole["core_mhz"], whole["mem_mhz"], limit_w)]))
 
 
 def _print_commands(records: Sequence[Record], gpu: "Gpu", form: Form, knob: Knob) -> None:

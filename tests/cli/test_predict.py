@@ -122,7 +122,7 @@ def test_a_programs_table_leads_with_the_whole_and_says_which_run_would_help(cli
     rows = (f"kernel_{number},v100,1380,877,{number},1000" for number in range(1, 21))
     (tmp_path / "program.csv").write_text("\n".join(["kernel,gpu,core_mhz,mem_mhz,time_ms,launches", *rows]))
     result = cli("recommend", tmp_path / "program.csv", "--max-slowdown", "5%")
-    _, whole, longest, *others = result.stdout.splitlines()
+    (_, whole, *_), (_, _, longest, *others) = map(str.splitlines, result.stdout.split("\n\n"))
     assert whole.startswith("(whole program)")
     assert " s " in whole
     assert "~" in whole
