@@ -81,7 +81,7 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
 
 
 def _figures(predicted: Prediction[Any], work: Tunable[Any], count: int) -> dict[str, list[Any]]:
-    figures = predicted._asdict() | _slowdown_bounds(predicted, work)
+    figures = predicted._asdict() | _possible_bounds(predicted, work)
     columns = {name: np.broadcast_to(np.asarray(values), count).tolist() for name, values in figures.items()}
     columns["running_core_mhz"] = [
         core if running >= core else float(round(running))
@@ -90,7 +90,7 @@ def _figures(predicted: Prediction[Any], work: Tunable[Any], count: int) -> dict
     return columns | {name: list(map(_whole, columns[name])) for name in _SETTING}
 
 
-def _slowdown_bounds(predicted: Prediction[Any], work: Tunable[Any]) -> dict[str, Values]:
+def _possible_bounds(predicted: Prediction[Any], work: Tunable[Any]) -> dict[str, Values]:
     """Nothing is quicker at a lower setting, nor slower at a higher one."""
     own = work.predict(*work.reference)
     pairs = [
@@ -100,9 +100,9 @@ def _slowdown_bounds(predicted: Prediction[Any], work: Tunable[Any]) -> dict[str
         np.all([each(*pair) for pair in pairs], axis=0) for each in (np.less_equal, np.greater_equal)
     )
     least, most = np.where(is_lower, 0.0, -np.inf), np.where(is_higher, 0.0, np.inf)
-    return {
-        name: np.clip(getattr(predicted, name), least, most)
-        for name in ("slowdown", "slowdown_low", "slowdown_high")
+    slowdowns = ("slowdown", "slowdown_low", "slowdown_high")
+    return {name: np.clip(getattr(predicted, name), least, most) for name in slowdowns} | {
+        "time_low_ms": np.clip(own.time_low_ms * is_lower, predicted.time_low_ms, predicted.time_ms)
     }
 
 

@@ -35,7 +35,8 @@ def plot_time(
     mems = _memory_clocks([mem for _, mem in shown], [mem for _, mem in curve.pairs])
     for mem, colour in zip(mems, SERIES, strict=False):
         line = curve.predict(cores, mem)
-        ax.fill_between(cores, line.time_low_ms, line.time_high_ms, color=colour, alpha=0.15, linewidth=0)
+        low_ms = np.maximum.accumulate(line.time_low_ms[::-1])[::-1]  # nothing is quicker at a lower clock
+        ax.fill_between(cores, low_ms, line.time_high_ms, color=colour, alpha=0.15, linewidth=0)
         ax.plot(cores, line.time_ms, color=colour, label=f"memory {mem:.0f} MHz")
     if timings:
         core, mem, time_ms = np.array(timings).T
