@@ -11,6 +11,7 @@ from typing import NamedTuple
 from dvfsmodel.device.nvml import NvmlDevice
 
 INTERVAL_S = 0.05  # the power sensor steps every 100 ms
+FEWEST_FOR_POWER = 6  # in a shorter span, the sensor still shows what went before
 
 
 class State(NamedTuple):
@@ -36,7 +37,7 @@ class Readings(dict[int, State]):
         # Under the power limit the clock moves all the time. Otherwise it only lags at the start.
         usual = fmean if reasons else median_low
         return State(
-            fmean(powers_w) if powers_w else None,
+            fmean(powers_w) if len(powers_w) >= FEWEST_FOR_POWER else None,
             usual(cores_mhz) if cores_mhz else None,
             median_low(mems_mhz) if mems_mhz else None,
             fmean(state.busy or 0 for state in states),

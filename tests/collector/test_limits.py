@@ -12,7 +12,7 @@ from tests.fake_gpu.fake_machine import AMPERE, H100, anyones_python, wait_until
 PROGRAM = """
 import cupy, os
 print(os.getresuid(), file=open("runs", "a"), flush=True)
-for _ in range(900):
+for _ in range(1800):
     cupy.Function("compute")((8, 1, 1), (64, 1, 1))
 cupy.cuda.runtime.deviceSynchronize()
 """
@@ -102,7 +102,7 @@ def test_a_program_runs_once_at_each_setting_as_the_caller(fake_machine, ours):
         ("300", "1800"),
     ]
     assert float(held["power_w"]) == pytest.approx(148.5, rel=0.02)
-    assert float(held["time_ms"]) >= 900 * 400 / 985
+    assert float(held["time_ms"]) >= 1800 * 400 / 985
     assert machine.card["power_limit_w"] == 300
     assert (machine.folder / "measurements.csv").stat().st_uid == 65534
 
