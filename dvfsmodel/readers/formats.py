@@ -32,6 +32,7 @@ class Kind(Enum):
     MEASUREMENTS = auto()  # each row stands alone, and may repeat another
     LAUNCHES = auto()  # of one run
     TIMES = auto()  # of one run, with no counters and no clocks
+    EVENTS = auto()  # every launch and copy of one run, with its start
     LOG = auto()  # a row for each busy GPU
     TRACE = auto()  # a run's workloads, which are final, on their timelines
 
@@ -71,10 +72,10 @@ BY_HEADER: list[Format[list[str], Source]] = [
     Format(_has("workload", "kernel", "kind", "core_mhz", "mem_mhz", "time_ms"), public.read_rtx3080ti_times),
     Format(_has("workload", "kernel", "gpu__time_duration.sum"), public.read_rtx3080ti_counters),
     Format(_has("time", "calls", "avg", "name"), nvprof.read_summary, Kind.TIMES),
-    Format(_has("duration", "grid_x", "name"), nvprof.read_trace, Kind.TIMES),
-    Format(_has("duration", "grid_size", "regs", "name"), nvprof_text.read_trace, Kind.TIMES),
+    Format(_has("start", "duration", "grid_x", "name"), nvprof.read_trace, Kind.EVENTS),
+    Format(_has("start", "duration", "grid_size", "regs", "name"), nvprof_text.read_trace, Kind.EVENTS),
     Format(nsys_stats.is_kernel_summary, nsys_stats.read_kernel_summary, Kind.TIMES),
-    Format(nsys_stats.is_gpu_trace, nsys_stats.read_gpu_trace, Kind.TIMES),
+    Format(nsys_stats.is_gpu_trace, nsys_stats.read_gpu_trace, Kind.EVENTS),
     Format(_has("kernel", "invocations", "metric_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("kernel", "invocations", "event_name", "avg"), nvprof.read_kernel_metrics, Kind.LAUNCHES),
     Format(_has("device", "context", "stream", "kernel"), nvprof.read_launch_metrics, Kind.LAUNCHES),

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from dvfsmodel.profiles.names import source_name
+from dvfsmodel.readers.event_lists import event_rows, shapes
 from dvfsmodel.readers.rows import Row, dim3, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import ALIGNED, Source
@@ -23,7 +24,6 @@ _AXES = {
 
 def is_kernel_summary(header: list[str]) -> bool:
     named = "name" in header or {"category", "operation"} <= set(header)
-    # The summary of API calls and GPU work together counts each launch twice.
     return named and "instances" in header and "total_time" in _columns(header, _TIMED)
 
 
@@ -57,23 +57,19 @@ def read_gpu_trace(source: Source) -> list[Row]:
     units = {column: unit or "ns" for column, unit in times.values()}
     counts = [*_AXES["grid"], *_AXES["block"], "reg_trd"]
     units |= dict.fromkeys([*counts, *(column for column, _ in sizes.values())], "")
-    sheet = Sheet.read(_one_table(source), [*units, "device", "strm", "name"])
-    sheet = sheet.where([not name.startswith("[") for name in sheet.text("name")])
+    sheet = Sheet.read(_one_table(source), [*units, "device", "name"])
     read = sheet.numbers(units, counts=[*counts, *(name for name, unit in units.items() if unit == "ns")])
-    shared = sum(read[column] * _BYTES[unit or "b"] for column, unit in sizes.values()) + read["reg_trd"] * 0
-    shapes = {
-        shape: [
-            each if all(each) else None
-            for each in zip(*(whole_numbers(read[axis], 0) for axis in axes), strict=True)
-        ]
-        for shape, axes in _AXES.items()
+    numbers = {
+        "start_ms": read[times["start"][0]],
+        "time_ms": read[times["duration"][0]],
+        "registers": read["reg_trd"],
     }
-    return make_rows(
-        {"time_ms": read[times["duration"][0]], "registers": read["reg_trd"], "shared_bytes": shared},
-        kernel=list(map(source_name, sheet.text("name"))),
-        gpu=[device.rpartition(" (")[0] for device in sheet.text("device")],
-        origin=sheet.origins,
-        **shapes,
+    if sizes:
+        numbers["shared_bytes"] = np.sum(
+            [read[column] * _BYTES[unit or "b"] for column, unit in sizes.values()], 0
+        ).round()
+    return event_rows(
+        sheet, numbers, **{name: shapes(*map(read.__getitem__, axes)) for name, axes in _AXES.items()}
     )
 
 

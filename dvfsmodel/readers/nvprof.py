@@ -5,22 +5,20 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.names import source_name
+from dvfsmodel.readers.event_lists import event_rows, named_device, shapes
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
 from dvfsmodel.readers.rows import Counters, Row, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
-from dvfsmodel.readers.source import ALIGNED, Source
+from dvfsmodel.readers.source import Source
 from dvfsmodel.readers.units import parse_unit
 
 _NEXT_TABLE = re.compile(r"==\d*==.*(?:result|calls|NVTX|Range|Thread|Domain)")
 _NOT_A_KERNEL = re.compile(r"\[.*\]|cu(?:da)?[A-Z]\w+")  # copies and API calls
-_LAUNCH_NUMBER = re.compile(r" \[\d+\]$")
-_DEVICE_NUMBER = re.compile(r" \(\d+\)$")
 SHARED_MEMORY_BYTES = {"b": 1, "kb": 1 << 10, "mb": 1 << 20}
-_SHAPE = {shape: [f"{shape}_{axis}" for axis in "xyz"] for shape in ("grid", "block")}
+_AXES = {shape: [f"{shape}_{axis}" for axis in "xyz"] for shape in ("grid", "block")}
 
 
 def read_summary(source: Source) -> list[Row]:
@@ -29,31 +27,30 @@ def read_summary(source: Source) -> list[Row]:
 
 
 def summary_rows(sheet: Sheet, time_unit: str) -> list[Row]:
-    sheet = kernels_in(sheet.where([kind.lower() in ("", "gpu activities") for kind in sheet.text("type")]))
+    sheet = _kernels(sheet.where([kind.lower() in ("", "gpu activities") for kind in sheet.text("type")]))
     numbers = sheet.numbers({"time": _time_unit(sheet, time_unit), "calls": ""})
     if (uncounted := ~(numbers["calls"] >= 1)).any():
         sheet.refuse(int(uncounted.argmax()), "the number of calls is missing. Profile again.")
     # The total has more digits than the printed average.
-    return kernel_rows(sheet, "name", {"time_ms": numbers["time"] / numbers["calls"]}, numbers["calls"])
+    return _rows(sheet, "name", {"time_ms": numbers["time"] / numbers["calls"]}, numbers["calls"])
 
 
 def read_trace(source: Source) -> list[Row]:
-    counts = dict.fromkeys([*_SHAPE["grid"], *_SHAPE["block"], "registers_per_thread"], "")
+    counts = dict.fromkeys([*_AXES["grid"], *_AXES["block"], "registers_per_thread"], "")
     shared = dict.fromkeys(["static_smem", "dynamic_smem"], "")
+    whole = Sheet.read(one_table(source), ["name", "start", "duration", "device", *counts, *shared])
     rows = []
-    for units, sheet in _sections(source, "name", ["duration", "device", *counts, *shared]):
-        columns = sheet.numbers({"duration": _time_unit(sheet, units["duration"])} | counts | shared)
+    for units, sheet in whole.sections("name"):
+        times = {name: _time_unit(sheet, units[name]) for name in ("start", "duration")}
+        read = sheet.numbers(times | counts | shared)
         static, dynamic = (
-            columns[name] * SHARED_MEMORY_BYTES.get(units.get(name, "").lower(), np.nan) for name in shared
+            read[name] * SHARED_MEMORY_BYTES.get(units.get(name, "").lower(), np.nan) for name in shared
         )
-        numbers = {"time_ms": columns["duration"], "registers": columns["registers_per_thread"]}
-        section = kernel_rows(sheet, "name", numbers | {"shared_bytes": (static + dynamic).round()})
-        for shape, axes in _SHAPE.items():
-            sizes = [whole_numbers(columns[axis], 0) for axis in axes]
-            for row, size in zip(section, zip(*sizes, strict=True), strict=True):
-                if all(size):
-                    row[shape] = size
-        rows += section
+        numbers = {"start_ms": read["start"], "time_ms": read["duration"]}
+        numbers |= {"registers": read["registers_per_thread"], "shared_bytes": (static + dynamic).round()}
+        rows += event_rows(
+            sheet, numbers, **{name: shapes(*map(read.__getitem__, axes)) for name, axes in _AXES.items()}
+        )
     return rows
 
 
@@ -61,7 +58,7 @@ def read_launch_metrics(source: Source) -> list[Row]:
     rows = []
     for units, sheet in _sections(source, "kernel", ["device", *NVPROF_METRICS]):
         read = sheet.numbers({name: "%" if units.get(name) == "%" else "" for name in NVPROF_METRICS})
-        rows += kernel_rows(sheet, "kernel", _fields(sheet, read))
+        rows += _rows(sheet, "kernel", _fields(sheet, read))
     return rows
 
 
@@ -84,9 +81,7 @@ def kernel_metric_rows(sheet: Sheet, name_column: str) -> list[Row]:
         *cells, known.numbers({"avg": ""}, counts=["avg"])["avg"], strict=True
     ):
         metrics.setdefault(name.lower(), metrics.unknown.copy())[numbers[device, kernel]] = value
-    return kernel_rows(
-        first, "kernel", _fields(first, metrics), first.numbers({"invocations": ""})["invocations"]
-    )
+    return _rows(first, "kernel", _fields(first, metrics), first.numbers({"invocations": ""})["invocations"])
 
 
 def one_table(source: Source) -> Source:
@@ -96,10 +91,10 @@ def one_table(source: Source) -> Source:
 
 def _sections(source: Source, name_column: str, others: list[str]) -> Iterator[tuple[dict[str, str], Sheet]]:
     for units, sheet in Sheet.read(one_table(source), [name_column, *others]).sections(name_column):
-        yield units, kernels_in(sheet, name_column)
+        yield units, _kernels(sheet, name_column)
 
 
-def kernels_in(sheet: Sheet, name_column: str = "name") -> Sheet:
+def _kernels(sheet: Sheet, name_column: str = "name") -> Sheet:
     return sheet.where([not _NOT_A_KERNEL.fullmatch(name) for name in sheet.text(name_column)])
 
 
@@ -111,22 +106,17 @@ def _time_unit(sheet: Sheet, printed: str) -> str | None:
 
 
 def _devices(sheet: Sheet) -> list[str]:
-    """A trace as text cuts the name short, and `Tesla V100-SXM2` is then no card of its own."""
-    devices = sheet.text("device")
-    names = {device: _DEVICE_NUMBER.sub("", device) for device in set(devices)}
-    if sheet.source.separator == ALIGNED:
-        names = {device: name if name != device or find_gpu(name) else "" for device, name in names.items()}
-    return list(map(names.__getitem__, devices))
+    return [named_device(cell)[0] for cell in sheet.text("device")]
 
 
 def _fields(sheet: Sheet, metrics: Mapping[str, Floats]) -> dict[str, Floats]:
     return nvprof_fields(Counters(metrics, len(sheet.lines)), _devices(sheet))
 
 
-def kernel_rows(
+def _rows(
     sheet: Sheet, name_column: str, numbers: dict[str, Floats], launches: Floats | None = None
 ) -> list[Row]:
-    signatures = [_LAUNCH_NUMBER.sub("", name) for name in sheet.text(name_column)]
+    signatures = sheet.text(name_column)
     return make_rows(
         numbers,
         kernel=list(map(source_name, signatures)),

@@ -1,11 +1,14 @@
 """What nvprof prints with no --csv, made into the columns of its CSV."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
+from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.readers import nvprof
+from dvfsmodel.readers.event_lists import event_rows, named_device
 from dvfsmodel.readers.rows import Row, dim3
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
@@ -54,19 +57,22 @@ def read_metrics(source: Source) -> list[Row]:
 
 def read_trace(source: Source) -> list[Row]:
     events = nvprof.one_table(source).only(lambda line: line.lstrip()[:1].isdigit())
-    columns = ["duration", "grid_size", "block_size", "regs", "ssmem", "dsmem", "device", "name"]
-    sheet = nvprof.kernels_in(Sheet.read(events, columns))
-    read = sheet.numbers({"duration": None, "regs": ""})
+    columns = ["start", "duration", "grid_size", "block_size", "regs", "ssmem", "dsmem", "device", "name"]
+    sheet = Sheet.read(events, columns)
+    read = sheet.numbers({"start": None, "duration": None, "regs": ""})
     static, dynamic = (np.array(list(map(_bytes, sheet.text(name)))) for name in ("ssmem", "dsmem"))
-    numbers = {
-        "time_ms": read["duration"],
-        "registers": read["regs"],
-        "shared_bytes": (static + dynamic).round(),
-    }
-    rows = nvprof.kernel_rows(sheet, "name", numbers)
-    for row, grid, block in zip(rows, sheet.text("grid_size"), sheet.text("block_size"), strict=True):
-        row |= {"grid": dim3(grid), "block": dim3(block)}
-    return rows
+    numbers = {"start_ms": read["start"], "time_ms": read["duration"]}
+    numbers |= {"registers": read["regs"], "shared_bytes": (static + dynamic).round()}
+    sheet = replace(sheet, cells={**sheet.cells, "device": list(map(_whole_name, sheet.text("device")))})
+    return event_rows(
+        sheet, numbers, **{name: list(map(dim3, sheet.text(f"{name}_size"))) for name in ("grid", "block")}
+    )
+
+
+@lru_cache
+def _whole_name(device: str) -> str:
+    """Long names are cut short, and `GeForce GTX 108` is no card."""
+    return device if named_device(device)[1] or find_gpu(device) else ""
 
 
 @lru_cache

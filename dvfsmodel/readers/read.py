@@ -13,12 +13,13 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.card import settle_card
 from dvfsmodel.readers.checks import check_against_card, check_names
+from dvfsmodel.readers.defaults import fill_in_defaults
 from dvfsmodel.readers.files import opened
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.merge import merge_rows
 from dvfsmodel.readers.recognise import Table, tables_in_file, tables_in_text
 from dvfsmodel.readers.rows import Row
-from dvfsmodel.readers.runs import complete_runs, with_logs_joined
+from dvfsmodel.readers.runs import joined_by_run
 from dvfsmodel.readers.workloads import as_profiles, gather_workloads
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def read_profiles(
     """
     gathered: list[Row] = []
     traced: list[Row] = []
-    for kind, rows in with_logs_joined(_tables(inputs, measured_on)):
+    for kind, rows in joined_by_run(_tables(inputs, measured_on)):
         settle_card(rows, measured_on, measured_at, expected)
         check_against_card(rows)
         if kind is Kind.TRACE:
@@ -62,7 +63,7 @@ def read_profiles(
         else:
             gathered += merge_rows(rows) if kind in (Kind.LAUNCHES, Kind.TIMES) else rows
     workloads = gather_workloads(gathered) + [[row] for row in traced]
-    complete_runs([rows[0] for rows in workloads if len(rows) == 1], expected)
+    fill_in_defaults([rows[0] for rows in workloads if len(rows) == 1], expected)
     return as_profiles(workloads)
 
 

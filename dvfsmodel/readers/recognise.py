@@ -23,7 +23,6 @@ _REMEDIES = {
     (b"\xff\xfe", b"\xfe\xff"): "is UTF-16 text. Save it as UTF-8",
     (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "is a workbook or an archive. Save or unpack it as CSV",
     (b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh9"): "is compressed, and not by gzip. Unpack it first",
-    (b"SQLite format",): "is a database. If nvprof wrote it, export it with nvprof -i FILE --csv",
     (
         b"NVIDIA Tegra Profiler Report",
     ): "is an Nsight Systems report. Export it with nsys export --type sqlite FILE",

@@ -21,7 +21,8 @@ from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 #   launch_of           the same for all rows of a table that has a row for each launch
 #   clock_doubt         the relative error of clocks that a profiler read
 #   clocks_unstated     where the format has no place for clocks, so that the card's default is taken
-#   device              the GPU's index, in a log
+#   device, start_ms    the GPU's index in a log or a list of events, and an event's start
+#   busy                the share of a log's time in which a kernel ran
 Row = dict[str, Any]
 SETTING = ("core_mhz", "mem_mhz", "power_limit_w")
 _FIELDS = frozenset(field.name for field in fields(Profile))
@@ -100,6 +101,10 @@ def add_note(row: Row, note: str) -> None:
 
 def place(row: Row) -> str:
     return str(row["origin"])
+
+
+def file_of(row: Row) -> str:
+    return place(row).partition(", line ")[0]
 
 
 @lru_cache(maxsize=4096)

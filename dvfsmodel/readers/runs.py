@@ -1,34 +1,63 @@
-"""What a run's trace or summary leaves out, from a log beside it or else from the card's defaults."""
+"""What several files say of one run: its trace, its summary, its counters and the log beside it."""
 
 import logging
 from dataclasses import replace
-from functools import cache
+from math import isclose
 
-import numpy as np
-
-from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.catalogue.lookup import find_gpu, same_gpu
+from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.timeline import Timeline
+from dvfsmodel.readers.event_lists import launches, on_timelines
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.recognise import Table
-from dvfsmodel.readers.rows import Row, grouped, place
-from dvfsmodel.readers.samples import IDLE_OF_LIMIT
+from dvfsmodel.readers.rows import Row, file_of, grouped, place
 
 log = logging.getLogger(__name__)
 
 _FROM_A_LOG = ("gpu", "core_mhz", "mem_mhz", "core_is_cap", "power_limit_w")
-_COUNTED = frozenset(
-    ("warp_instructions", "dram_bytes", "dram_read_bytes", "dram_utilisation", "sm_activity")
-)
 
 
-def with_logs_joined(tables: list[Table]) -> list[Table]:
+def joined_by_run(tables: list[Table]) -> list[Table]:
+    """With no list of events left, nor a summary or a log that belongs to another table."""
+    # Counters with no times, as nvprof's are, wait for a trace's launches to give them those.
+    needs_times = any(kind is Kind.LAUNCHES and "time_ms" not in rows[0] for kind, rows in tables)
+    tables = [
+        _from_events(rows, needs_times) if kind is Kind.EVENTS else (kind, rows) for kind, rows in tables
+    ]
+    traces = [rows for kind, rows in tables if kind is Kind.TRACE]
+    return _with_logs(
+        [
+            (kind, rows)
+            for kind, rows in tables
+            if kind is not Kind.TIMES or not any(_is_same_run(rows, trace) for trace in traces)
+        ]
+    )
+
+
+def _from_events(events: list[Row], as_launches: bool) -> Table:
+    if not (launched := launches(events)):
+        raise DvfsError(
+            f"{file_of(events[0])} holds copies and no kernel. Check that the program launches one."
+        )
+    return (Kind.TIMES, launched) if as_launches else (Kind.TRACE, on_timelines(events))
+
+
+def _is_same_run(summary: list[Row], trace: list[Row]) -> bool:
+    """A summary may cut names short, and nvprof's is from another run than its trace."""
+    counts, times_ms, names = [], [], []
+    for rows in summary, trace:
+        counts.append(sum(row.get("launches", 1) for row in rows))
+        times_ms.append(sum(row.get("launches", 1) * row["time_ms"] for row in rows))
+        names.append({row["kernel"].partition("<")[0][:40] for row in rows})
+    return counts[0] == counts[1] and isclose(*times_ms, rel_tol=0.1) and not names[0].isdisjoint(names[1])
+
+
+def _with_logs(tables: list[Table]) -> list[Table]:
     """Beside a trace or a summary, a log is no workload of its own. As many logs as runs go in pairs."""
     runs = [rows for kind, rows in tables if kind in (Kind.TRACE, Kind.TIMES)]
     logs = [rows for kind, rows in tables if kind is Kind.LOG]
     for row in (row for rows in runs for row in rows):
-        row |= {"clocks_unstated": True, "run_of": _file(row)}
+        row |= {"clocks_unstated": True, "run_of": file_of(row)}
     if not (runs and logs):
         return tables
     all_logged = [row for rows in logs for row in rows]
@@ -40,7 +69,8 @@ def with_logs_joined(tables: list[Table]) -> list[Table]:
             for row in rows:
                 row |= stated | ({"timeline": powered} if powered else {"logged": logged})
             log.info(
-                f"{_file(rows[0])} takes its clocks and power from GPU {logged['device']} of {place(logged)}."
+                f"{file_of(rows[0])} takes its clocks and power from GPU {logged['device']} "
+                f"of {place(logged)}."
             )
     return [(kind, rows) for kind, rows in tables if kind is not Kind.LOG]
 
@@ -54,53 +84,8 @@ def _same_device(logged: list[Row], traced: Row, timeline: Timeline | None) -> R
     ]
     if not alike:
         raise DvfsError(
-            f"{_file(traced)} is from a {traced['gpu']}, and {place(logged[0])} from a {logged[0]['gpu']}. "
+            f"{file_of(traced)} is from a {traced['gpu']}, and {place(logged[0])} from a {logged[0]['gpu']}. "
             "Pass a log of the same GPU, or one file at a time."
         )
     index = timeline and timeline.device.rpartition(":")[2]
     return max(alike, key=lambda row: (row["device"] == index, row["time_ms"] * row.get("busy", 1)))
-
-
-def _file(row: Row) -> str:
-    return place(row).partition(", line ")[0]
-
-
-def _refuse_if_idle(logged: Row, gpu: Gpu) -> None:
-    """A log of steady power alone shows no idle stretch to compare with."""
-    if logged.get("power_w", np.inf) < IDLE_OF_LIMIT * (gpu.power_limit_w or 0) and "busy" not in logged:
-        raise DvfsError(
-            f"{place(logged)} shows {logged['power_w']:.0f} W, at which a {gpu.name} is idle. Log while the "
-            "program runs, and query utilization.gpu too."
-        )
-
-
-def complete_runs(rows: list[Row], expected: Gpu | None) -> None:
-    """Give default clocks to the rows that could state none, and a timeline to a summary's kernels."""
-    card = cache(lambda name: expected if expected and same_gpu(name, expected.name) else find_gpu(name))
-    for row in rows:
-        if "device" in row and "sm_activity" not in row and (gpu := card(row.get("gpu", ""))):
-            _refuse_if_idle(row, gpu)
-    unclocked = (row for row in rows if "clocks_unstated" in row and "core_mhz" not in row and "gpu" in row)
-    for (file, name), alike in grouped(unclocked, lambda row: (_file(row), row["gpu"])).items():
-        if gpu := card(name):
-            core_mhz, mem_mhz = map(float, gpu.default_clocks)
-            log.info(
-                f"{file} states no clocks. Taking the {gpu.name}'s default, {core_mhz:g}/{mem_mhz:g} MHz: "
-                "pass --measured-at CORE/MEM if they were set otherwise."
-            )
-            for row in alike:
-                row |= {"core_mhz": core_mhz, "core_is_cap": True}
-                row.setdefault("mem_mhz", mem_mhz)
-    summarised = (
-        row for row in rows if "run_of" in row and "timeline" not in row and _COUNTED.isdisjoint(row)
-    )
-    for (file, _), kernels in grouped(summarised, lambda row: (row["run_of"], row.get("gpu"))).items():
-        busy_ms = np.array([row["time_ms"] * row.get("launches", 1) for row in kernels])
-        logged = kernels[0].get("logged", {})
-        # The log's power is a mean over the gaps between kernels too, and it shows how long they are.
-        gaps_ms = busy_ms.sum() * max(0, 1 / logged.get("busy", 1) - 1)
-        timeline = Timeline(
-            device=f"{file}:0", busy_ms=busy_ms, fixed_ms=gaps_ms, power_w=logged.get("power_w")
-        )
-        for index, row in enumerate(kernels):
-            row |= {"timeline": timeline, "timeline_index": index}

@@ -54,6 +54,7 @@ def busy_row(columns: Mapping[str, Floats], interval_ms: float | None) -> Row | 
     elif "requested_core_mhz" in row:
         row |= {"core_mhz": row["requested_core_mhz"], "core_is_cap": True}
     if by_power:
+        row["by_power"] = True
         row["notes"] += ("The log has no utilisation, so idle stretches were told by their power.",)
     return row | {"is_whole_job": not (busy[0] or busy[-1])}
 

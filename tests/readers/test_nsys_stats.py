@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from dvfsmodel.errors import DvfsError
@@ -85,3 +86,30 @@ def test_a_real_summary(exports):
 def test_output_with_no_kernel_says_why(read):
     with pytest.raises(DvfsError, match="does not contain CUDA kernel data"):
         read("SKIPPED: run.sqlite does not contain CUDA kernel data.\n")
+
+
+TRACE = """\
+Start (ns),Duration (ns),GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Reg/Trd,StcSMem (MB),DymSMem (MB),Device,Name
+6000000,400000,,,,,,,,,,Tesla T4 (0),[CUDA memcpy Host-to-Device]
+2000000,1400000,64,2,1,128,1,1,32,0.004,0.001,Tesla T4 (0),"void blur<(int)4, float>(const T2 *, int)"
+3400000,1600000,64,2,1,128,1,1,32,0.004,0.001,Tesla T4 (0),"void blur<(int)4, float>(const T2 *, int)"
+9000000,1000000,132,1,1,384,1,1,168,0.000,0.000,Tesla T4 (0),nvjet_hsh_128x256
+"""
+
+
+@pytest.mark.parametrize("text", [TRACE, TRACE.replace('"', ""), CSV + TRACE])
+def test_the_gpu_trace_gives_shapes_the_card_and_the_gaps(read, text):
+    blur, nvjet = profiles = read(text)
+    assert [(each.kernel, each.launches, each.time_ms) for each in profiles] == KERNELS
+    assert (blur.gpu, blur.core_is_cap, blur.grid, blur.shared_bytes) == ("t4", True, (64, 2, 1), 5000)
+    assert nvjet.timeline.wall_ms(np.ones(2)) == pytest.approx(8)
+
+
+def test_the_gpus_of_one_trace_are_kept_apart(read):
+    blur, nvjet = read(TRACE.replace("(0),nvjet", "(1),nvjet"))
+    assert (blur.timeline.device[-2:], nvjet.timeline.device[-2:]) == (":0", ":1")
+
+
+def test_a_card_outside_the_catalogue_gets_a_similar_ones_clocks(read):
+    blur, _ = read(TRACE.replace("Tesla T4", "NVIDIA A100-XY123"))
+    assert (blur.gpu, blur.core_mhz) == ("NVIDIA A100-XY123", 1410)
