@@ -9,7 +9,7 @@ from dvfsmodel.profiles.profile import Profile
 
 NOTE_SEPARATOR = " | "
 _LEADING = ("kernel", "gpu", "core_mhz", "mem_mhz", "time_ms", "power_w")
-_NOT_FLAT = ("emulation", "timeline", "timeline_index", "origin", "notes", "other_clocks")
+_NOT_FLAT = ("emulation", "operation", "timeline", "timeline_index", "origin", "notes", "other_clocks")
 _PROFILE_COLUMNS = _LEADING + tuple(
     field.name for field in fields(Profile) if field.name not in (*_LEADING, *_NOT_FLAT)
 )
