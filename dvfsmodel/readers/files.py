@@ -37,6 +37,7 @@ def opened(path: Path) -> Iterator[File]:
         _refuse_too_large(path)
     try:
         with ExitStack() as stack:
+            stream: io.BufferedReader[Any]
             stream = stack.enter_context(io.BufferedReader(io.FileIO(path), HEAD_BYTES))
             if stream.peek().startswith(_GZIP):
                 stream = stack.enter_context(io.BufferedReader(_Unzipped(path, stream), HEAD_BYTES))
