@@ -170,7 +170,7 @@ def trace(name, step, mode, lead_in_s=0.0):
             if index in (lead_in - 1, lead_in + steps - 1):
                 synchronise()
             profiler.step()
-    profiler.export_chrome_trace(str(FOLDER / f"{name}.{mode}.json"))
+    profiler.export_chrome_trace(str(FOLDER / f"{name}.{mode}.json.gz"))
     note(name=name, mode=mode, steps=steps)
 
 
@@ -213,7 +213,7 @@ def operators(cases):
         for_each([case for case in cases if case.powered], operator_power, SECONDS - 20)
     with profile(record_shapes=True) as profiler:
         for_each(cases, operator_trace, 20)
-    profiler.export_chrome_trace(str(FOLDER / "operators.json"))
+    profiler.export_chrome_trace(str(FOLDER / "operators.json.gz"))
 
 
 def networks(names):

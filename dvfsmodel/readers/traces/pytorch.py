@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import count
 from math import prod
 from statistics import median
@@ -120,13 +120,28 @@ class _Trace:
 
 
 def read_pytorch_trace(file: File) -> list[Row]:
+    rows = [
+        row | card
+        for index, events, host, card in traced_gpus(file)
+        for row in traced_rows(f"{file.name}:{index}", events, host)
+    ]
+    if not rows:
+        raise DvfsError(
+            f"{file.name} holds no CUDA kernel. Profile with ProfilerActivity.CUDA among the activities, "
+            "while the model runs on an NVIDIA GPU."
+        )
+    return rows
+
+
+def traced_gpus(file: File) -> Iterator[tuple[int | str, GpuEvents, HostCalls, Row]]:
+    """Each GPU's index, its events, the host's calls, and what the trace says of the card."""
     from dvfsmodel.readers.traces.kineto import pieces
 
     trace, devices = _Trace(), dict[int | str, "Device"]()
     for piece in pieces(file):
         trace.add(piece.trace_events)
         devices |= {device.id: device for device in piece.device_properties}
-    host, rows = trace.host(), []
+    host = trace.host()
     operators = OperatorCalls(list(trace.operators.keys), *trace.operators.columns(trace.origin_us))
     for index, spans in sorted(trace.gpus.items(), key=lambda item: str(item[0]).zfill(4)):
         start_ms, duration_ms, work, correlation, external = spans.columns(trace.origin_us)
@@ -135,14 +150,7 @@ def read_pytorch_trace(file: File) -> list[Row]:
             works=works, work=work, start_ms=start_ms, duration_ms=duration_ms, correlation=correlation
         )
         card = _card(devices.get(index), spans.keys)
-        traced = traced_rows(f"{file.name}:{index}", with_operations(events, external, operators, host), host)
-        rows += [row | card for row in traced]
-    if not rows:
-        raise DvfsError(
-            f"{file.name} holds no CUDA kernel. Profile with ProfilerActivity.CUDA among the activities, "
-            "while the model runs on an NVIDIA GPU."
-        )
-    return rows
+        yield index, with_operations(events, external, operators, host), host, card
 
 
 def _copy(name: str) -> tuple[Work, None]:
