@@ -44,6 +44,16 @@ def reach(model: Model, core_mhz: float, mem_mhz: float, own_mem_mhz: float) -> 
     return words
 
 
+def is_beyond_sweep(model: Model, profile: Profile, core_mhz: float) -> bool:
+    """Whether the profile was timed at several core clocks of this card, all on one side of this one."""
+    if not profile.other_clocks or model.other_gpu(profile):
+        return False
+    timed = {row.core_mhz for row in profile.rows if row.core_mhz}
+    return len(timed) > 1 and not min(timed) * (1 - RANGE_MARGIN) <= core_mhz <= max(timed) * (
+        1 + RANGE_MARGIN
+    )
+
+
 def what_ifs(gpu: Gpu, asked: Setting) -> list[str]:
     """A note for each part of a setting that was asked for and that the card lacks."""
     clocks = ("core", asked.core_mhz), ("mem", asked.mem_mhz)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dvfsmodel.answers.basis import origin, power_source, reach
+from dvfsmodel.answers.basis import is_beyond_sweep, origin, power_source, reach
 from dvfsmodel.answers.subjects import Subject
 from dvfsmodel.curves.choice import Prediction
 from dvfsmodel.curves.clocks import Values
@@ -116,7 +116,13 @@ def _bases(
     def basis(source: str, core_mhz: float, mem_mhz: float, own_mem_mhz: float) -> str:
         return "; ".join([source, reach(model, core_mhz, mem_mhz, own_mem_mhz), *marks])
 
-    return list(map(basis, (origin(model, each) for each in subject.profiles), cores, mems, own_mems))
+    bases = map(basis, (origin(model, each) for each in subject.profiles), cores, mems, own_mems)
+    if "core" not in model.response.carried_over:
+        return list(bases)
+    return [
+        basis + "; clocks beyond the input's data" * is_beyond_sweep(model, each, core_mhz)
+        for basis, each, core_mhz in zip(bases, subject.profiles, cores, strict=True)
+    ]
 
 
 def _whole(value: float | None) -> float | None:

@@ -69,6 +69,13 @@ def test_the_recommended_limit_can_be_set_and_keeps_the_slowdown():
     assert again["time_ms"] == pytest.approx(record["time_ms"])
 
 
+def test_a_clock_beyond_the_users_own_sweep_is_marked():
+    rows = ({"core_mhz": core_mhz, "time_ms": 3900 / core_mhz} for core_mhz in (1400, 1700, 1950))
+    sweep = table(*rows, kernel="k", gpu="rtx3090", mem_mhz=9501)
+    below, within = dvfsmodel.predict(sweep, core_mhz=[1200, 1500])
+    assert ("beyond" in below["basis"], "beyond" in within["basis"]) == (True, False)
+
+
 def test_a_lower_setting_is_never_said_to_be_quicker():
     records = dvfsmodel.predict(SERVING, core_mhz=[1200, 1800, 1965])
     assert min(record["slowdown_low"] for record in records) == 0
