@@ -61,13 +61,19 @@ class PowerCurve(NamedTuple):
 
     def peak_w(self, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """What the card compares with its limit: a job with quiet phases slows before its mean is there."""
-        idle_w = self.idle_w(core_mhz, mem_mhz)
-        return idle_w + self.peak_ratio * (self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w)
+        return self.peak_of(self.unhindered_w(core_mhz, mem_mhz, time_ms), core_mhz, mem_mhz)
+
+    def peak_of(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
+        return mean_w + (self.peak_ratio - 1) * self._swinging_w(mean_w, core_mhz, mem_mhz)
 
     def peak_ratio_at(self, limit_w: Values, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """The ratio with which it would just meet this limit at these clocks."""
-        idle_w = self.idle_w(core_mhz, mem_mhz)
-        return (limit_w - idle_w) / np.maximum(self.unhindered_w(core_mhz, mem_mhz, time_ms) - idle_w, 1e-3)
+        mean_w = self.unhindered_w(core_mhz, mem_mhz, time_ms)
+        return 1 + (limit_w - mean_w) / np.maximum(self._swinging_w(mean_w, core_mhz, mem_mhz), 1e-3)
+
+    def _swinging_w(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
+        """At a lower clock the kernels stretch, and the quiet phases count for less."""
+        return (mean_w - self.idle_w(core_mhz, mem_mhz)) * at_most(core_mhz / self.timed_mhz, 1.0) ** 2
 
     def idle_w(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """With the clocks set and no kernel running."""

@@ -87,11 +87,10 @@ def likeliest_mhz(
     def cost(core_mhz: Values) -> Values:
         time_error = np.hypot(time.log_error(core_mhz, mem_mhz), TIMING_ERROR)
         power_error = power.log_error(core_mhz, mem_mhz)
-        drawn_w, idle_w = power.unhindered_w(core_mhz, mem_mhz, time_ms), power.idle_w(core_mhz, mem_mhz)
-        unread = np.isnan(power_w)
+        drawn_w, unread = power.unhindered_w(core_mhz, mem_mhz, time_ms), np.isnan(power_w)
         # Under its cap the card is at its limit, and at its cap or its lowest clock on one side of it.
-        peak_w = idle_w + power.peak_ratio * np.maximum(np.where(unread, drawn_w, power_w) - idle_w, 0)
-        over = np.log(peak_w / limit_w)
+        mean_w = np.where(unread, drawn_w, power_w)
+        over = np.log(np.maximum(power.peak_of(mean_w, core_mhz, mem_mhz), mean_w) / limit_w)
         over = np.maximum(over, 0) * unread + np.minimum(over, 0) * (core_mhz < cap_mhz)
         return (
             (np.log(time.time_ms(core_mhz, mem_mhz) / time_ms) / time_error) ** 2

@@ -7,6 +7,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.profiles.utilisation import Utilisation, utilisation
 
 UNITS = ("active", "dram", "issue", "fp32", "fp64", "fp16", "tensor", "shared", "l1", "l2")
@@ -29,13 +30,19 @@ class Typical(NamedTuple):
 
     means: Sequence[float] = (0.9, 0.4, 0.4, 0.1, 0.02, 0.0, 0.0, 0.2, 0.15, 0.2)
     deviations: Sequence[float] = (0.2, 0.3, 0.2, 0.1, 0.1, 0.05, 0.1, 0.25, 0.2, 0.15)
+    issued_per_operation: float = 1.25  # instructions, in synthetic kernels above half of the arithmetic peak
 
     def activity(self, columns: Columns, gpu: Gpu) -> Activity:
         """Unknown units get typical values, in proportion to what is known to be busy."""
         shares = utilisation(columns, gpu)
         seen, typical = _units(shares), np.array(self.means)
         guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
-        issue = first_known(seen[:, ISSUE], guesses[:, ISSUE])
+        if np.isnan(issue := seen[:, ISSUE]).any():
+            sm = gpu.sm
+            arithmetic = np.nansum([shares.fp32 * sm.fp32_lanes, shares.fp64 * sm.fp64_lanes], axis=0)
+            least = self.issued_per_operation * arithmetic / (WARP_THREADS * sm.issue_slots)
+            guesses[:, ISSUE] = np.maximum(guesses[:, ISSUE], np.minimum(least, 1))
+            issue = first_known(issue, guesses[:, ISSUE])
         guesses[:, PIPES] = typical[PIPES] * issue[:, None] / typical[ISSUE]
         return Activity(shares, seen, first_known(seen, guesses))
 
@@ -46,7 +53,7 @@ class Typical(NamedTuple):
         means = known.mean(axis=0) * (2 * (seen > IDLE_ACTIVITY).sum(axis=0) >= counts)
         found = np.array([means.filled(0), known.std(axis=0).filled(0)])
         return Typical(
-            *((found * counts + np.array(self) * PRIOR_KERNELS) / (counts + PRIOR_KERNELS)).tolist()
+            *((found * counts + np.array(self[:2]) * PRIOR_KERNELS) / (counts + PRIOR_KERNELS)).tolist()
         )
 
 

@@ -21,7 +21,8 @@ _OTHERS = {
     "guessed_dram_give": (1, 0.2, 0.2),
     "kernel_swing": (0.3, 0.1, 0.5),
     "job_swing": (0.5, 0.1, 0.5),
-    "lowest": (0.2, 0.3, 0.3),
+    "quiet_swing": (1, 0.1, 0.5),
+    "lowest": (0.01, 0.1, 0.7),
 }
 FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name in Physics._fields]).T
 VOLTAGE = slice(0, 3)

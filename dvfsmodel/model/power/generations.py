@@ -3,6 +3,7 @@
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.power.physics import GUESS, Physics, Scale
@@ -14,6 +15,10 @@ def generation_of(gpu: Gpu) -> str:
     """By compute capability, since an architecture's data-centre and graphics chips differ in voltage."""
     listed = [name for name in _generations() if float(name) <= gpu.compute_capability]
     return max(listed, key=float)
+
+
+def nearest_generation(generation: str) -> str:
+    return str(_generations()[generation].get("like", generation))
 
 
 def scale_of(gpu: Gpu) -> Scale:
@@ -35,5 +40,5 @@ def guessed_physics(generation: str) -> Physics:
 
 
 @cache
-def _generations() -> dict[str, dict[str, float]]:
+def _generations() -> dict[str, dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name("generations.toml").read_text(encoding="utf-8"))

@@ -54,6 +54,7 @@ class Physics(NamedTuple):
     # Above idle, how much more than its mean the card allows for when it holds work to a limit.
     kernel_swing: Values
     job_swing: Values
+    quiet_swing: Values  # more for a job, times the share of the card's rating that it leaves unused
     lowest: Values  # the share of the scale's clock under which no limit pushes the card
 
     @property
@@ -70,6 +71,7 @@ class Physics(NamedTuple):
         core_w = scale.core_w / (1 + self.rise + self.bend) ** 2
         busy = activity.completed
         work = LEAST_WORK + self.unit_shares[..., ISSUE:] @ busy[:, ISSUE:].T
+        job_swing = self.job_swing + self.quiet_swing * np.fmax(1 - at.power_w / np.fmin(at.power_limit_w, scale.board_w), 0)
         return PowerCurve(
             board_w=self.board * scale.board_w,
             mem_w_per_mhz=self.memory * scale.mem_w_per_mhz,
@@ -89,7 +91,7 @@ class Physics(NamedTuple):
             core_error=0.0,
             mem_error=0.0,
             error_exponent=1.0,
-            peak_ratio=1 + np.where(at.time_ms > JOB_MS, self.job_swing, self.kernel_swing),
+            peak_ratio=1 + np.where(at.time_ms > JOB_MS, job_swing, self.kernel_swing),
             lowest_mhz=self.lowest * scale.core_mhz,
         )
 
@@ -116,5 +118,5 @@ GUESS = Physics(
     knee=0.7, rise=0.2, bend=0.1, board=0.07, memory=0.15, leak=0.1,
     active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5, shared=0.1, l1=0.12, l2=0.25,
     idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
-    kernel_swing=0.02, job_swing=0.08, lowest=0.1,
+    kernel_swing=0.02, job_swing=0.06, quiet_swing=0.2, lowest=0.125,
 )  # fmt: skip

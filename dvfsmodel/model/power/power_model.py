@@ -15,7 +15,7 @@ from dvfsmodel.model.learners import Learner, learner_from_dict
 from dvfsmodel.model.power.activity import DRAM, Activity, Typical
 from dvfsmodel.model.power.correction import features
 from dvfsmodel.model.power.errors import Errors, time_errors
-from dvfsmodel.model.power.generations import generation_of, guessed_physics, scale_of
+from dvfsmodel.model.power.generations import generation_of, guessed_physics, nearest_generation, scale_of
 from dvfsmodel.model.power.holding import held_to_limit, sustained_w
 from dvfsmodel.model.power.limit import raised_w, rated_limit_w, was_burst
 from dvfsmodel.model.power.physics import Physics, Scale
@@ -50,7 +50,8 @@ class PowerModel:
     def of(cls, prior: Prior, gpu: Gpu) -> "PowerModel":
         """A card's entry and its generation, moved by what all cards, its generation and itself have shown."""
         generation = generation_of(gpu)
-        layers = prior.shared, prior.generations.get(generation, {}), prior.cards.get(gpu.name, {})
+        nearest = {**prior.generations.get(nearest_generation(generation), {}), "trust": 0}
+        layers = prior.shared, prior.generations.get(generation, nearest), prior.cards.get(gpu.name, {})
         offsets = sum(np.array(list(layer["offsets"].values())) for layer in layers if "offsets" in layer)
         merged = {name: value for layer in layers for name, value in layer.items()}
         return cls(

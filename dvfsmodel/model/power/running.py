@@ -19,8 +19,7 @@ from dvfsmodel.profiles.profile import Profile
 
 TimeCurves = Callable[[Columns], TimeCurve]
 NINETY_PERCENT = 1.645  # standard deviations
-# A reading this share under the one expected at the limit is about as likely held as not; more for a job.
-HOLD_WIDTH, HOLD_WIDTH_BY_SWING = 0.012, 0.2
+HOLD_WIDTH = 0.025  # the share of the limit over which a reading goes from free to held
 
 
 def at_running_clocks(
@@ -122,10 +121,10 @@ def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats
     limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
     at_cap = idle_w(at.core_mhz), above_idle_w(at.core_mhz)
     peak_share = (at_cap[0] + curves.peak_ratio * (reading_w - at_cap[0])) / limit_w
-    width = HOLD_WIDTH + HOLD_WIDTH_BY_SWING * (curves.peak_ratio - 1)
-    held_chance = (1 + np.tanh((peak_share - 1) / width + 2)) / 2
-    # Held work would have drawn more at its cap than it did: as much more as the estimate's error makes likely.
-    deviation = programs.typical(error) / NINETY_PERCENT
+    held_chance, pinned_chance = (_chance(share) for share in (peak_share, reading_w / limit_w))
+    # Held work would have drawn more at its cap: as much more as the estimate and its error make likely.
+    # A job whose mean stays under the limit has only its peaks cut.
+    deviation = pinned_chance * programs.typical(error) / NINETY_PERCENT
     free_w = reading_w * np.exp(held_chance * _mean_if_positive(np.log(sum(at_cap) / reading_w), deviation))
     weight = first_known(np.maximum(free_w - at_cap[0], 1) / at_cap[1], curves.peak_ratio)
     running_mhz = held_mhz(
@@ -184,6 +183,11 @@ def _is_cap(row: Profile) -> bool:
 
 def _freedom(row: Profile) -> tuple[bool, float, float]:
     return row.core_is_cap, row.power_limit_w or np.inf, row.core_mhz or 0
+
+
+def _chance(share: Floats) -> Floats:
+    """That work is held, given what it draws as a share of the limit."""
+    return np.asarray(1 + np.tanh((share - AT_LIMIT) / HOLD_WIDTH)) / 2
 
 
 def _mean_if_positive(mean: Floats, deviation: Floats) -> Floats:

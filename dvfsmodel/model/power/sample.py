@@ -11,7 +11,7 @@ from dvfsmodel.curves.power_limit import LOWEST_CLOCK, shares_under
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.power.activity import DRAM, Activity, Typical
 from dvfsmodel.model.power.correction import in_each_view
-from dvfsmodel.model.power.holding import fell_short
+from dvfsmodel.model.power.holding import OVER_LIMIT, fell_short
 from dvfsmodel.model.power.limit import NEAR_LIMIT
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.power_model import PowerModel
@@ -121,7 +121,8 @@ class Sample:
         curves = curves._replace(peak_ratio=np.minimum(curves.peak_ratio, most_ratio))
         grid = cores, anchors.mem_mhz, self.grid_ms[:, None]
         peak_w, power_w = curves.peak_w(*grid), curves.unhindered_w(*grid)
-        under = shares_under(peak_w[:, None], held.power_limit_w)
+        # A row that reads over its limit is known to have run at the lowest clock.
+        under = shares_under(peak_w[:, None], held.power_limit_w) * ~(held.power_w > OVER_LIMIT * held.power_limit_w)
         under = np.maximum(under, shares_under(cores[:, None], curves.lowest_mhz))
         under = np.minimum(under, shares_under(cores[:, None], held.core_mhz))
         log_ms = np.log(self.grid_ms)

@@ -107,9 +107,9 @@ def _with_typical_activity(sources: Sequence[Source]) -> Prior:
     cards: dict[str, dict[str, Any]] = {}
     for gpu in {source.gpu.name: source.gpu for source in sources}.values():
         workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-        typical = Typical().updated(Typical().activity(Columns(workloads), gpu).seen)
-        cards[gpu.name] = {} if np.allclose(typical, Typical()) else {"typical": typical}
-    pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()], axis=0)
+        typical = Typical().updated(Typical().activity(Columns(workloads), gpu).seen)[:2]
+        cards[gpu.name] = {} if np.allclose(typical, Typical()[:2]) else {"typical": typical}
+    pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()[:2]], axis=0)
     return Prior({"typical": pooled.tolist()}, cards=cards)
 
 
@@ -158,8 +158,8 @@ def _misses(
     levels: dict[str, list[LevelMisses]] = {}
     responses: dict[str, list[ResponseMisses]] = {}
     for prior, held_out, settings in trials:
-        trusting = {**prior.shared, "trust": float(with_layers and "learner" in prior.shared)}
-        tried = replace(prior, shared=trusting) if with_layers else Prior(trusting)
+        trusting = {name: {**layer, "trust": 1.0} for name, layer in prior.cards.items()}
+        tried = replace(prior, cards=trusting) if with_layers else Prior(prior.shared)
         for source in (_learnable(each, replace(settings, synthetic="mixed")) for each in held_out):
             if source.workloads:
                 gpu, workloads = source.gpu, _sample(source, prior, settings).workloads
