@@ -11,8 +11,8 @@ from dvfsmodel.curves.power_limit import LOWEST_CLOCK, shares_under
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.power.activity import DRAM, Activity, Typical
 from dvfsmodel.model.power.correction import in_each_view
-from dvfsmodel.model.power.holding import OVER_LIMIT, fell_short
-from dvfsmodel.model.power.limit import NEAR_LIMIT
+from dvfsmodel.model.power.holding import fell_short
+from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, is_reading, table_of
@@ -122,7 +122,7 @@ class Sample:
         grid = cores, anchors.mem_mhz, self.grid_ms[:, None]
         peak_w, power_w = curves.peak_w(*grid), curves.unhindered_w(*grid)
         # A row that reads over its limit is known to have run at the lowest clock.
-        under = shares_under(peak_w[:, None], held.power_limit_w) * ~(held.power_w > OVER_LIMIT * held.power_limit_w)
+        under = shares_under(peak_w[:, None], held.power_limit_w) * ~(AT_LIMIT * held.power_w > held.power_limit_w)
         under = np.maximum(under, shares_under(cores[:, None], curves.lowest_mhz))
         under = np.minimum(under, shares_under(cores[:, None], held.core_mhz))
         log_ms = np.log(self.grid_ms)

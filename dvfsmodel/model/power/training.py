@@ -12,7 +12,7 @@ from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import fit_trusted
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.errors import Errors
-from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, FOR_ALL, fit_offsets
+from dvfsmodel.model.power.fitting import ON_ITS_OWN, fit_offsets
 from dvfsmodel.model.power.limit import enforced_limit_w
 from dvfsmodel.model.power.misses import LevelMisses, calibrated, joined, level_misses, response_misses
 from dvfsmodel.model.power.physics import GUESS, Physics
@@ -25,7 +25,6 @@ from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 LEARNER_KERNELS = 50  # with fewer, no gain of a learner can be told from chance
-ON_ITS_OWN = np.sqrt(FOR_ALL**2 + BY_GENERATION**2 + BY_CARD**2)[None]
 
 
 def fit_power(
@@ -44,7 +43,7 @@ def fit_power(
     sample = Sample.of(usable, gpu, model, time_curves)
 
     def fit(guess: Floats, kept: Floats | float) -> tuple[Floats, float]:
-        return fit_offsets([sample], guess, np.ones((1, 1)), ON_ITS_OWN, kept=[kept])
+        return fit_offsets([sample], guess, np.ones((1, 1)), ON_ITS_OWN[None], kept=[kept])
 
     guesses = [np.array([each]) for each in _starts(model, sample)]
     start = min(guesses, key=lambda guess: fit(guess, 1.0)[1]) if len(guesses) > 1 else guesses[0]
