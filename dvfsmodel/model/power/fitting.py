@@ -28,8 +28,9 @@ FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name i
 VOLTAGE = slice(0, 3)
 # Two cards of one kind differ in their voltage and idle power, and hardly in what their units draw.
 BY_SPECIMEN = BY_CARD * np.where(np.arange(len(BY_CARD)) < Physics._fields.index("active"), 1, 0.1)
-# A user's card may be unlike all that the prior knows.
-ON_ITS_OWN = np.hypot(BY_GENERATION, BY_CARD) * 1.3
+# A user's card may be unlike all that the prior knows, but shares out a reading as they do.
+_IS_GIVE = np.array([name.endswith("_give") for name in Physics._fields])
+ON_ITS_OWN = np.sqrt((FOR_ALL * ~_IS_GIVE) ** 2 + BY_GENERATION**2 + BY_CARD**2)
 # A fit's noise, in log power, is somewhat over its mean miss, since misses are not independent.
 NOISE_PER_MISS, LEAST_NOISE = 1.5, 0.01
 TRUSTING_NOISE, TRUSTING_STEPS = 0.02, 3
