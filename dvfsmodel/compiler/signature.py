@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.usage import Usage, slot
 from dvfsmodel.compiler.cuda.module import Compiled
-from dvfsmodel.compiler.parameters import Field, Parameter
-from dvfsmodel.profiles.names import demangled
+from dvfsmodel.compiler.parameters import Field, Parameter, lasting_name
 from dvfsmodel.ptx.formats import DTYPES
 from dvfsmodel.ptx.syntax import Module, Variable
 
@@ -56,7 +55,7 @@ def read_signature(compiled: Compiled, module: Module, usage: Usage) -> Signatur
     ]
     for variable in module.variables:
         if variable.space in ("const", "global") and not variable.name.startswith(("$", "__")):
-            described = compiled.variables.get(demangled(variable.name)) or _inferred(
+            described = compiled.variables.get(lasting_name(variable.name)) or _inferred(
                 variable, variable.name, usage
             )
             inputs.append(Input(variable.name, variable.space, described, bool(variable.initial)))

@@ -61,7 +61,7 @@ def test_symbols_memory_of_every_kind_graphs_templates_and_threads(caplog):
         ("fill<float, 4>", 3, 32, 14),
         ("hidden", 1, 1, 1),
     ]
-    assert blur.variables["radius"].data == (3).to_bytes(4, "little")
+    assert (3).to_bytes(4, "little") in [variable.data for variable in blur.variables.values()]
     assert not blur.arguments[0].buffers[0].contents.any()
     assert list(scale.arguments[0].buffers[0].contents) == list(range(640))
     views = batch.arguments[0].buffers[0]

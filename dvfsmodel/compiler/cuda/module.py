@@ -30,8 +30,8 @@ from dvfsmodel.compiler.cuda.outline import Outline
 from dvfsmodel.compiler.cuda.ptxas import assemble
 from dvfsmodel.compiler.cuda.repair import device_code, kernel_templates
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
-from dvfsmodel.compiler.parameters import DebugInfo, Parameter, parameter_from_json
-from dvfsmodel.compiler.processes import later
+from dvfsmodel.compiler.parameters import Parameter, parameter_from_json
+from dvfsmodel.compiler.processes import beside, later
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 
@@ -46,7 +46,7 @@ class Compiled:
     sources: cache.Sources
     # The rest is known only of CUDA source.
     parameters: dict[str, tuple[Parameter, ...]] = field(default_factory=dict)  # by entry
-    variables: dict[str, Parameter] = field(default_factory=dict)  # by demangled name
+    variables: dict[str, Parameter] = field(default_factory=dict)  # by lasting name
     templates: dict[str, str] = field(default_factory=dict)  # the parameter list of each kernel template
     host_blocks: dict[str, list[list[int]]] = field(default_factory=dict)  # by the kernel's bare name
     wanted_entries: dict[str, str] = field(
@@ -117,7 +117,11 @@ def _frontend(gpu: Gpu, folder: Path) -> Frontend:
 
 def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str, Any], list[Path]]:
     include_dirs = [folder.absolute() for folder in request.include_dirs]
-    source = frontend.read(main_file(request), include_dirs)
+    # Only a build needs pyelftools, which is imported while the preprocessor runs.
+    with beside(partial(frontend.read, main_file(request), include_dirs)) as reading:
+        from dvfsmodel.compiler.cuda.debug_info import DebugInfo
+
+        source = reading.result()
     outline = Outline(source)
     try:
         ptx, debug_ptx, host_errors = device_code(frontend, source, outline)

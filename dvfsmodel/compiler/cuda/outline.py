@@ -191,6 +191,23 @@ class Outline:
         return joined(self._tokens[first : last + 1])
 
 
+def without_kernel_bodies(text: str) -> str:
+    """Preprocessed text that declares as much, and compiles far sooner."""
+    parts, kept_from = [], 0
+    for keyword in re.finditer(r"__attribute__\(\(global\)\)", text):
+        depth = opened = 0
+        for token in _TOKEN.finditer(text, keyword.end()) if keyword.start() >= kept_from else ():
+            depth += (token[0] in ("(", "{")) - (token[0] in (")", "}"))
+            if token[0] == "{" and depth == 1:
+                opened = token.end()
+            elif depth < 0 or (depth == 0 and token[0] in (";", "}")):
+                if opened:
+                    parts.append(text[kept_from:opened])
+                    kept_from = token.start()
+                break
+    return "".join([*parts, text[kept_from:]])
+
+
 def user_text(source: Source) -> str:
     """Without what the system's and CUDA's headers brought."""
     spans = _user_spans(source, list(MARKER.finditer(source.text)))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dvfsmodel.compiler.cuda.diagnostics import Error, compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import WANTED_VARIABLE, Frontend, Source
-from dvfsmodel.compiler.cuda.outline import MARKER, Outline, Piece, joined
+from dvfsmodel.compiler.cuda.outline import MARKER, Outline, Piece, joined, without_kernel_bodies
 from dvfsmodel.compiler.processes import beside
 
 MOST_ATTEMPTS = 16
@@ -34,9 +34,11 @@ def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceC
     edits = _first_edits(outline, keeps_bodies=bool(source.library_files))
     seen: list[Error] = []
     for _ in range(MOST_ATTEMPTS):
-        build = partial(frontend.to_ptx, _edited(outline, edits))
-        with beside(partial(build, debug=True)) as debug:
-            ptx, output = build(debug=False)
+        text = _edited(outline, edits)
+        # Unoptimised, a library's templates take twice as long. The kernels' parameters do not need them.
+        declarations = without_kernel_bodies(text) if source.library_files else text
+        with beside(partial(frontend.to_ptx, declarations, debug=True)) as debug:
+            ptx, output = frontend.to_ptx(text, debug=False)
             if ptx is not None:
                 return DeviceCode(_TAGGED_FILE.sub(r"\1", ptx), debug.result()[0], seen)
         errors = read_errors(output)
@@ -47,7 +49,9 @@ def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceC
             causes = [error for error in seen if _explains(outline, error, fatal)]
             raise compile_error(causes + fatal, source.missing_headers, output)
         seen += errors
-        for piece in {piece for _, piece in culprits if piece}:
+        pieces = {piece for _, piece in culprits if piece}
+        misread = {piece.parent for piece in pieces if piece.kind == "parameters"}  # so its body was, too
+        for piece in (piece for piece in pieces if piece.kind != "body" or piece.parent not in misread):
             edits[piece] = _replacements(piece, edits)[0]
     raise compile_error(seen, source.missing_headers, output)
 

@@ -14,10 +14,10 @@ from dvfsmodel.compiler.assume.usage import slot
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.limits import MOST_THREADS
 from dvfsmodel.compiler.occupancy import ceil_div, resident_blocks
-from dvfsmodel.compiler.parameters import Field
+from dvfsmodel.compiler.parameters import Field, lasting_name
 from dvfsmodel.compiler.values import storage
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import demangled, source_name
+from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.ptx.formats import literal
 from dvfsmodel.ptx.parser import declared_variables
@@ -28,12 +28,10 @@ _USUAL_REGISTERS = 32
 
 
 class Answers:
-    """Names are compared demangled, as an unnamed namespace is mangled anew in each build."""
-
     def __init__(self, compiled: Compiled, gpu: Gpu) -> None:
         self._compiled, self._gpu = compiled, gpu
         self._lock = threading.Lock()
-        self._kernels = {demangled(kernel.entry): kernel for kernel in compiled.kernels}
+        self._kernels = {lasting_name(kernel.entry): kernel for kernel in compiled.kernels}
         # In the order of their numbers.
         self.kernel_names: list[str] = []
         self.variable_names: list[str] = []
@@ -55,9 +53,9 @@ class Answers:
                 case ["name"]:
                     return _padded(next(iter(gpu.aliases), gpu.title).encode() + b"\0")
                 case ["kernel", entry]:
-                    return _packed(*self._kernel(demangled(entry)))
+                    return _packed(*self._kernel(lasting_name(entry)))
                 case ["variable", symbol]:
-                    name = demangled(symbol)
+                    name = lasting_name(symbol)
                     return _packed(_number(self.variable_names, name)) + _padded(self._initial.get(name, b""))
                 case ["blocks", numbers]:
                     number, threads, shared_bytes = map(int, numbers.split())
@@ -88,7 +86,7 @@ class Answers:
             if item.space != "param":
                 is_written = item.symbol in written and item.space == "global"
                 variables += [
-                    _number(self.variable_names, demangled(item.symbol)),
+                    _number(self.variable_names, lasting_name(item.symbol)),
                     is_written and _element(fields[:1]),
                 ]
                 continue
@@ -113,7 +111,7 @@ class Answers:
         """An address in an initialiser reads as zero."""
         found = declared_variables(self._compiled.kernels[0].ptx)
         return {
-            demangled(name): b"".join(
+            lasting_name(name): b"".join(
                 literal(value if isinstance(value, int | float) else 0, variable.type).tobytes()
                 for value in variable.initial
             )

@@ -71,7 +71,12 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
         request.path.parent.mkdir()
         request.path.write_text(changed, "utf-8", "surrogateescape")
     nvcc.write_main(main_file(request, host_preamble(source)))
-    flags = "-c", "-O2", "-Xcompiler=-fPIC,-fopenmp,-fpermissive,-iquotehome", *nvcc.search_path(include_dirs)
+    flags = (
+        "-c",
+        "-O1" if source.library_files else "-O2",
+        "-Xcompiler=-fPIC,-fopenmp,-fpermissive,-iquotehome",
+        *nvcc.search_path(include_dirs),
+    )
     succeeded, output = nvcc.run(*flags, "main.cu", virtual=True)
     if not succeeded:
         missing = f" ({', '.join(source.missing_headers)} not found: pass -I)" * bool(source.missing_headers)

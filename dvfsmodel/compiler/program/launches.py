@@ -24,6 +24,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import listed
 
 _BOOKKEEPING = re.compile("Create|Destroy|Set|Get|Plan")  # a library's functions that launch nothing
+_LONGEST_NAME = 60
 _SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
 
 
@@ -168,7 +169,10 @@ def _bare_name(kernel: Kernel) -> str:
 
 
 def _names(kernels: list[Kernel]) -> str:
-    return listed([kernel.name for kernel in kernels])
+    names = (
+        kernel.name if len(kernel.name) < _LONGEST_NAME else f"{_bare_name(kernel)}<…>" for kernel in kernels
+    )
+    return listed(list(dict.fromkeys(names)))
 
 
 def _why_none(recording: Recording) -> str:

@@ -15,11 +15,10 @@ from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.assume.usage import AXES, slot
 from dvfsmodel.compiler.launch import Argument, ArgumentValue, Launch, LaunchRequest
 from dvfsmodel.compiler.occupancy import ceil_div
-from dvfsmodel.compiler.parameters import BFLOAT16
+from dvfsmodel.compiler.parameters import BFLOAT16, lasting_name
 from dvfsmodel.compiler.program.arguments import Memory
 from dvfsmodel.compiler.program.calls import Call, Layout, Shape
 from dvfsmodel.compiler.signature import Input
-from dvfsmodel.profiles.names import demangled
 
 GRID = "the grid"  # among the slots that depend on results
 
@@ -58,7 +57,7 @@ class Recorded:
             for (item, data), other in zip(layout.parameters(call), others, strict=True)
         )
         for item in signature.inputs[len(others) :]:
-            name = demangled(item.symbol)
+            name = lasting_name(item.symbol)
             if name in self.variable_names and (
                 data := memory.variable(self.variable_names.index(name)) or b""
             ):

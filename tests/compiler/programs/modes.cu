@@ -10,7 +10,7 @@
 
 #define INDEX (blockIdx.x * blockDim.x + threadIdx.x)
 
-__constant__ int radius;
+namespace { __constant__ int radius; }
 __device__ int finished;
 __managed__ int managed_size = 640;
 struct View { const int* data; int size; };
