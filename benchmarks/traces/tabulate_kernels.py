@@ -45,10 +45,16 @@ def last_calls(path):
     """For each operator of the suite, the correlations of what its last call launched."""
     with opened(path) as file:
         events = json.load(file.stream)["traceEvents"]
-    spans = sorted((e["ts"], e["ts"] + e["dur"], e["name"]) for e in events if e.get("cat") == "user_annotation")
+    spans = sorted(
+        (e["ts"], e["ts"] + e["dur"], e["name"]) for e in events if e.get("cat") == "user_annotation"
+    )
     spans = {name: (start, end) for start, end, name in spans if not name.startswith("Optimizer")}
     calls = pd.DataFrame(
-        [(e["ts"], e["args"]["correlation"]) for e in events if e.get("cat") in ("cuda_runtime", "cuda_driver")]
+        [
+            (e["ts"], e["args"]["correlation"])
+            for e in events
+            if e.get("cat") in ("cuda_runtime", "cuda_driver")
+        ]
     )
     return {name: calls[1][calls[0].between(*span)] for name, span in spans.items()}
 
@@ -87,7 +93,9 @@ def main(folder):
     for case, counted in counters(folder / "operator-counters.csv").groupby("case"):
         own = traced[traced.correlation.isin(calls[case])]
         tables["data/h100/traces/operator-kernels.csv.gz"].append(joined(case, own, counted))
-    steps = {note["name"]: note["steps"] for note in notes(folder, "networks") if note.get("mode") == "shallow"}
+    steps = {
+        note["name"]: note["steps"] for note in notes(folder, "networks") if note.get("mode") == "shallow"
+    }
     for case, counted in counters(folder / "network-counters.csv").groupby("case"):
         traced = traced_kernels(folder / f"{case}.shallow.json.gz")
         last_step = traced[-(len(traced) // steps[case]) :]

@@ -65,7 +65,12 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     reads_back = np.array([each == COPY_TO_HOST for each in works])[work]
     correlation = np.full(len(work), -1) if events.correlation is None else events.correlation
     called_ms, issued_ms, calls = launches_and_calls(host, correlation, start_ms, end_ms, reads_back)
-    timed = Events(workloads[work], start_ms, end_ms, called_ms, issued_ms)
+    # Time runs from the first launch to the last: loading a model's weights before it is not the program's.
+    is_kernel = np.isin(work, kernels)
+    span_ms = start_ms[is_kernel].min(), end_ms[is_kernel].max()
+    within = is_kernel | ((end_ms > span_ms[0]) & (start_ms < span_ms[1]))
+    columns = workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms
+    timed = Events(*(column[within] for column in columns))
     paths = longest_paths(lane_of(timed, calls, unprofiled_clock(host)), len(kernels))
     timeline = Timeline(device=device, busy_ms=busy_ms, paths=paths)
     return [

@@ -1,0 +1,1 @@
+"""What a library kernel does, from what a trace has of it."""
