@@ -1,92 +1,70 @@
 """`dvfsmodel profile`."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from dvfsmodel.cli.clock_options import parse_clocks
 from dvfsmodel.cli.display import print_notes
 from dvfsmodel.cli.flag_groups import with_flags
-from dvfsmodel.cli.input_options import GpuOption, input_keywords
-from dvfsmodel.cli.output import Format, FormatOption, note, print_records, printable
-from dvfsmodel.tables.names import short_name
+from dvfsmodel.cli.input_options import GpuOption, PlotOption, input_keywords
+from dvfsmodel.cli.output import ForceOption, Format, FormatOption, note, print_records
+from dvfsmodel.drafts import check_replaceable
 
-if TYPE_CHECKING:
-    from dvfsmodel.profiles.profile import Profile
-
-KERNELS_SIDE_BY_SIDE = 4
-OVERVIEW = (
-    "gpu",
-    "core_mhz",
-    "mem_mhz",
-    "time_ms",
-    "launches",
-    "warp_instructions",
-    "dram_bytes",
-    "fp32_flops",
-)
+_CLOCKS = "MHZ[,MHZ…]"
 
 
 @with_flags(input_keywords)
 def profile(
     inputs: dict[str, Any],
     gpu: GpuOption = None,
+    core: Annotated[
+        str | None,
+        typer.Option(metavar=_CLOCKS, help="Core clocks. Default: the input's own, else the GPU's."),
+    ] = None,
+    mem: Annotated[
+        str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: likewise.")
+    ] = None,
+    counts: Annotated[bool, typer.Option("--counts", help="Also list the raw counts.")] = False,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write a measurements table.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace a file that cannot be made again.")] = False,
+    plot: PlotOption = None,
+    force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
-    """What is known of each kernel: its counts, and what limits it.
+    """How fast each kernel is, what slows it, and what mending that would gain. --plot draws the roofline.
 
     Example: dvfsmodel profile examples/matmul.cu --gpu v100 --arg n=1024
     """
-    from dvfsmodel.answers.explanations import check_table_path, profile_records, save_profiles
+    from dvfsmodel.answers.explanations import analysed_twins, clock_pairs, profile_records
+    from dvfsmodel.answers.overview import overview
+    from dvfsmodel.answers.saving import check_table_path, save_profiles
+    from dvfsmodel.cli.explanation_display import print_counts, print_overview
     from dvfsmodel.inputs.gather import profile as read
 
+    mems_mhz = parse_clocks(mem, "mem")
+    pairs = clock_pairs(parse_clocks(core, "core"), mems_mhz)
     if output:
         check_table_path(output, inputs["inputs"], force)
-    profiles = read(gpu=gpu, **inputs)
+    if plot:
+        check_replaceable(plot, "profile", force)
+    profiles = read(gpu=gpu, mem_mhz=mems_mhz, **inputs)
     print_notes(profiles)
     if output:
         save_profiles(profiles, output, force)
         note(f"Wrote {output}.")
-    if form is not Format.table:
-        print_records(profile_records(profiles), form)
-    elif len(profiles) <= KERNELS_SIDE_BY_SIDE:
-        _print_in_full(profiles)
+    twins = analysed_twins(profiles, **inputs)
+    shown = overview(profiles, pairs, twins) if plot or form is Format.table else None
+    if shown and form is Format.table:
+        print_overview(shown)
+        if counts:
+            print_counts([each.profile for each, *_ in shown.kernels])
     else:
-        _print_overview(profiles)
+        print_records(profile_records(profiles, pairs, twins), form)
+    if shown and plot:
+        from dvfsmodel.plots.figures import save_figure
+        from dvfsmodel.plots.roofline import roofline_figure
 
-
-def _print_in_full(profiles: Sequence["Profile"]) -> None:
-    from dvfsmodel.answers.explanations import limits_of
-    from dvfsmodel.tables.records import EMULATION_COLUMNS, to_record
-
-    records = [to_record(each) for each in profiles]
-    # Trailing spaces keep apart the columns of two launches of one kernel.
-    titles = [short_name(each.kernel) + " " * index for index, each in enumerate(profiles)]
-    hidden = {"kernel", "notes", "synthetic", *EMULATION_COLUMNS}
-    rows = [
-        {"": field} | {title: record[field] for title, record in zip(titles, records, strict=True)}
-        for field in records[0]
-        if field not in hidden and any(record[field] is not None for record in records)
-    ]
-    print_records(rows, Format.table)
-    print()
-    for each, limit in zip(profiles, limits_of(profiles), strict=True):
-        print(printable(f"{short_name(each.kernel)}: {limit}"))
-
-
-def _print_overview(profiles: Sequence["Profile"]) -> None:
-    from dvfsmodel.answers.explanations import limits_of
-
-    rows = [
-        {"kernel": short_name(each.kernel)}
-        | {field: getattr(each, field) for field in OVERVIEW}
-        | {"limited_by": limit.limited_by}
-        for each, limit in zip(profiles, limits_of(profiles), strict=True)
-    ]
-    print_records(rows, Format.table)
-    note("--kernel NAME shows one kernel in full, and --format csv every field of all.")
+        save_figure(roofline_figure(shown.kernels), plot, "profile", force)

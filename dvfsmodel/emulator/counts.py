@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.description import blocks_an_sm, launch_fields
@@ -124,7 +125,8 @@ def _emulation(
         tensor_cycles=pipes["tensor_work"] / max(gpu.sm.tensor_flops, 1),
         **critical_path(machine, work, buffers, gpu, registers),
     )
-    return Emulation(**{name: float(f"{value:.12g}") for name, value in fields.items()})  # weights leave dust
+    rounded: dict[str, Any] = {name: float(f"{value:.12g}") for name, value in fields.items()}
+    return Emulation(**rounded)  # weights leave dust
 
 
 def _past_l1(field: str, kinds: Collection[str], work: Work, buffers: dict[Region, BufferTraffic]) -> float:

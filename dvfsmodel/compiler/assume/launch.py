@@ -6,8 +6,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import limits
 from dvfsmodel.compiler.arguments import build_arguments, given_buffer_bytes, given_contents
 from dvfsmodel.compiler.assume.planning import chosen_block, plan, unset_fields
-from dvfsmodel.compiler.assume.reading import Reading as Reading
-from dvfsmodel.compiler.assume.reading import read_kernel as read_kernel
+from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
 from dvfsmodel.compiler.occupancy import round_up
 from dvfsmodel.compiler.parameters import Field

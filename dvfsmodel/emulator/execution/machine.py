@@ -166,6 +166,7 @@ class Machine:
             for number, target in enumerate(block.targets):
                 if chosen := jumping.where(index == number):
                     frame.send(target, chosen)
+                    self.splits[block] += self.state.weight * ((chosen.threads < mask.threads) * chosen.warps)
         elif block.jump.opcode != "ret":
             self._ended = jumping.lanes if self._ended is None else self._ended | jumping.lanes
             self.trapped |= block.jump.opcode == "trap"

@@ -50,7 +50,7 @@ class Scout:
         """A number for each case. A comparison that would make more than `most` strata is left out."""
         numbers = np.zeros(self._shape[1], np.intp)
         met = np.unique_inverse(self._met).inverse_indices if self._met.any() else numbers
-        for outcomes in *self._outcomes.values(), met:
+        for outcomes in [*self._outcomes.values(), met]:
             if outcomes.min() < outcomes.max():
                 finer = numbers * (int(outcomes.max()) + 1) + outcomes
                 if (occurs := np.bincount(finer) > 0).sum() <= most:
@@ -60,7 +60,7 @@ class Scout:
     def _by_corner(self, values: Array) -> Array:
         return values.reshape(self._shape if len(values) > 1 else (1, 1))
 
-    def _note(self, test: Instruction, for_some: Array, for_all: Array) -> None:
+    def _note(self, test: Instruction, for_some: Array | np.bool, for_all: Array | np.bool) -> None:
         """A bit each for having held for no corner, for some and for all."""
         outcome = for_some.view(np.uint8) + for_all.view(np.uint8)
         self._outcomes[test] |= np.uint8(1) << outcome

@@ -14,12 +14,13 @@ from dvfsmodel.emulator.memory.coalescing import LINE_BYTES
 from dvfsmodel.emulator.memory.regions import Region
 from dvfsmodel.profiles.emulation import LineWaste
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.ptx.flow import BasicBlock
 from dvfsmodel.ptx.formats import Array
 from dvfsmodel.ptx.places import Places
 
 _WASTEFUL = 1.4  # a row that starts off a sector's edge takes 1.25 times its size, which is no fault
 _LINES_OF_A_KIND = 8
-_BRANCHES = 8
+_BRANCHES = 64
 
 
 def waste(
@@ -88,16 +89,14 @@ def _divergence(machine: Machine, work: Work, places: Places) -> Iterator[LineWa
     regions = {
         block: [each for each in flows[block].decided_by(block) if work.runs.get(each)] for block in often
     }
-    claimed = set()
+    claimed: set[BasicBlock] = set()
+    totals: dict[str, Array] = defaultdict(lambda: np.zeros(2))
     for branch in sorted(regions, key=lambda block: -len(regions[block])):
         own = [each for each in regions[branch] if each not in claimed]
         claimed.update(own)
-        spent = sum(work.instructions[each] for each in own)
-        needed = sum(
-            work.instructions[each] / work.runs[each] * float(machine.threads[each] @ weights) / WARP_THREADS
-            for each in own
-        )
+        active = (float(machine.threads[each] @ weights) / WARP_THREADS / work.runs[each] for each in own)
+        issued = np.array([work.instructions[each] for each in own])
+        totals[places.of(branch.instructions[-1].line)] += issued.sum(), issued @ list(active)
+    for place, (spent, needed) in totals.items():
         if spent > _WASTEFUL * needed:
-            yield LineWaste(
-                place=places.of(branch.instructions[-1].line), kind="branch", spent=spent, needed=needed
-            )
+            yield LineWaste(place=place, kind="branch", spent=float(spent), needed=float(needed))

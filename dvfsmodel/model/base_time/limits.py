@@ -8,7 +8,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.breakdown import breakdown_of
 from dvfsmodel.model.base_time.costs import DRAM, LATENCY, LAUNCH
-from dvfsmodel.profiles.columns import Columns, first_known
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 BUSY = 0.55  # where no unit works for this share of the time, the warps are mostly waiting
@@ -19,30 +19,42 @@ class Limit:
     """`str(limit)` says it in a sentence."""
 
     limited_by: str | None  # None: the profile holds no counts or utilisation to tell from
-    crossover_core_mhz: float | None = None  # None: the limit is the same at every supported core clock
+    crossover_core_mhz: float | None = None  # None: the limit is the same at every useful core clock
     then_limited_by: str | None = None
 
     def __str__(self) -> str:
         if self.limited_by is None:
             return "The profile has no counters that tell what limits it."
         if self.crossover_core_mhz is None:
-            return f"Limited by {self.limited_by} at every supported core clock."
+            return f"Limited by {self.limited_by}."
         side = "below" if self.limited_by == DRAM else "above"
         then = f"{side} about {self.crossover_core_mhz:.0f} MHz, by {self.then_limited_by}"
         return f"Limited by {self.limited_by}; {then}."
 
 
-def explain(profiles: Sequence[Profile], gpu: Gpu) -> list[Limit]:
-    """Every unit but DRAM follows the core clock, so the limit changes where the busiest meets DRAM."""
+def limits_of(
+    profiles: Sequence[Profile], gpu: Gpu, clocks: tuple[Floats, Floats] | None = None
+) -> list[Limit]:
+    """At these core and memory clocks, else at the profiles' own.
+
+    Every unit but DRAM follows the core clock, so the limit changes where the busiest meets DRAM.
+    """
     columns = Columns(profiles)
     parts = breakdown_of(columns, gpu)
     dram = parts.loads.pop(DRAM)
     units, loads = list(parts.loads), np.array(list(parts.loads.values()))
     waiting = np.maximum(loads.max(axis=0), dram) < BUSY
     loads[units.index(LATENCY), waiting] = 1
+    own = (
+        first_known(columns.core_mhz, gpu.default_core_mhz),
+        first_known(columns.mem_mhz, gpu.default_mem_mhz),
+    )
+    core_mhz, mem_mhz = clocks or own
+    loads, dram = loads * (own[0] / core_mhz), dram * (own[1] / mem_mhz)
     with np.errstate(divide="ignore"):
-        crossovers_mhz = first_known(columns.core_mhz, gpu.default_core_mhz) * loads.max(axis=0) / dram
-    lowest_mhz, highest_mhz = min(gpu.core_clocks_mhz), max(gpu.core_clocks_mhz)
+        crossovers_mhz = core_mhz * loads.max(axis=0) / dram
+    highest_mhz = max(gpu.core_clocks_mhz)
+    lowest_mhz = max(min(gpu.core_clocks_mhz), highest_mhz / 3)  # nobody runs at the idle clocks
 
     def limit(unit: int, crossover_mhz: float, dram_bound: bool, launch_bound: bool) -> Limit:
         if np.isnan(crossover_mhz):

@@ -1,7 +1,7 @@
 import pytest
 
 from dvfsmodel.catalogue.lookup import get_gpu
-from dvfsmodel.model.base_time.limits import Limit, explain
+from dvfsmodel.model.base_time.limits import Limit, limits_of
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.read import read_profiles
 
@@ -9,7 +9,7 @@ V100 = get_gpu("v100")
 
 
 def limit_of(profile, gpu):
-    [limit] = explain([profile], gpu)
+    [limit] = limits_of([profile], gpu)
     return limit
 
 
@@ -40,7 +40,7 @@ def test_a_kernel_measured_at_a_low_clock_changes_limit_above_it():
     ("fields", "limited_by"),
     [
         ({"time_ms": 1, "dram_utilisation": 0.02, "ipc": 0.1}, "latency"),
-        ({"time_ms": 0.002, "dram_bytes": 1000, "warp_instructions": 100}, "launch overhead"),
+        ({"time_ms": 0.0012, "dram_bytes": 1000, "warp_instructions": 100}, "launch overhead"),
         ({"time_ms": 1, "dram_utilisation": 0.1, "sm_utilisation": 0.9}, "the SMs"),
         ({"time_ms": 1}, None),
     ],
