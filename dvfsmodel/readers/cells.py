@@ -1,4 +1,8 @@
-"""The rows of a text table as it is really saved: any separator, and other lines among the rows."""
+"""The rows of a text table as it is really saved: any separator, and other lines among the rows.
+
+pandas.read_csv is not used: it keeps no line numbers for messages, pads a row that was cut off, and takes a
+third as long to import as a small table takes to answer.
+"""
 
 import csv
 import re

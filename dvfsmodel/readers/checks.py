@@ -40,7 +40,7 @@ def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence
         sheet.refuse(list(kernels).index(""), "the kernel's name is empty. Name it, or delete the row.")
     time_ms = counters["time_ms"]
     remedy = "A time must be above zero: correct it, or delete the row."
-    refuse_any((time_ms <= 0) | np.isinf(time_ms), "time_ms", remedy)
+    refuse_any(time_ms <= 0, "time_ms", remedy)
     if (untimed := np.isnan(time_ms)).any():
         counted = np.isfinite([counters[name] for name in _WORK]).any(axis=0)
         refuse_any(untimed & (~counted | shared_with_namesake(~untimed)), "time_ms", remedy)

@@ -11,7 +11,7 @@ from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.readers.rows import Row, column, file_of, floats, grouped, make_rows, numbered, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
-from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, GpuEvents, Work, traced_rows
+from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, SHORTEST_MS, GpuEvents, Work, traced_rows
 
 _LAUNCH_NUMBER = re.compile(r" \[\d+\]$")
 _COPY = re.compile(r"\[CUDA mem", re.IGNORECASE)
@@ -22,11 +22,11 @@ def event_rows(sheet: Sheet, numbers: Mapping[str, Floats], **shapes: Sequence[D
     """From the columns `name` and `device`. `numbers` has `start_ms` and `time_ms`."""
     signatures = [_LAUNCH_NUMBER.sub("", name) for name in sheet.text("name")]
     is_event = [not name.startswith("[") or bool(_COPY.match(name)) for name in signatures]
-    if (untimed := np.isnan(numbers["start_ms"] + numbers["time_ms"]) & is_event).any():
+    if (untimed := (np.isnan(numbers["start_ms"]) | ~(numbers["time_ms"] >= 0)) & is_event).any():
         sheet.refuse(int(untimed.argmax()), "its start or duration is missing. Export the trace again.")
     gpus, indices = zip(*map(named_device, sheet.text("device")), strict=True)
     rows = make_rows(
-        numbers,
+        {**numbers, "time_ms": np.maximum(numbers["time_ms"], SHORTEST_MS)},
         kernel=list(map(source_name, signatures)),
         signature=signatures,
         gpu=gpus,

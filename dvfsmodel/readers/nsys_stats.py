@@ -39,8 +39,8 @@ def read_kernel_summary(source: Source) -> list[Row]:
     numbers = sheet.numbers(
         {total: unit or "ns", "instances": ""}, counts=["instances", *[total] * (unit in ("", "ns"))]
     )
-    if (uncounted := ~(numbers["instances"] >= 1) | np.isnan(numbers[total])).any():
-        sheet.refuse(int(uncounted.argmax()), "the total time or the instances are missing. Export it again.")
+    if (uncounted := ~(numbers["instances"] >= 1) | ~(numbers[total] > 0)).any():
+        sheet.refuse(int(uncounted.argmax()), "its time or count is missing or zero. Export it again, in ns.")
     return make_rows(
         {"time_ms": numbers[total] / numbers["instances"]},
         kernel=list(map(source_name, sheet.text(name))),

@@ -10,6 +10,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.readers.units import Unit, parse_unit
 
+_MOST = 1e100
 _GROUP_MARK = {".": ",", ",": "."}
 # Any number of lines, each empty or one number with this decimal mark. India groups digits in twos.
 _LINES = {
@@ -103,6 +104,9 @@ class _Cells:
         else:
             text = _lines(list(map(self._alone, self.distinct, self.text.split("\n"))))
         values = np.array([number or "nan" for number in text.splitlines()], dtype=np.float64)
+        if (huge := abs(values) > _MOST).any():
+            cell = self.distinct[huge.argmax()]
+            raise DvfsError(f"{self.column.about(cell, self.file)}, which is too large. Correct that cell.")
         # Dividing keeps 288736 ns at exactly 0.288736 ms.
         values = values * 10.0 ** np.maximum(self.powers, 0) / 10.0 ** np.maximum(-self.powers, 0)
         if len(values) == len(self.column.cells):

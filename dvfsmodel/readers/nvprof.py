@@ -29,8 +29,10 @@ def read_summary(source: Source) -> list[Row]:
 def summary_rows(sheet: Sheet, time_unit: str) -> list[Row]:
     sheet = _kernels(sheet.where([kind.lower() in ("", "gpu activities") for kind in sheet.text("type")]))
     numbers = sheet.numbers({"time": _time_unit(sheet, time_unit), "calls": ""})
-    if (uncounted := ~(numbers["calls"] >= 1)).any():
-        sheet.refuse(int(uncounted.argmax()), "the number of calls is missing. Profile again.")
+    if (uncounted := ~(numbers["calls"] >= 1) | ~(numbers["time"] > 0)).any():
+        sheet.refuse(
+            int(uncounted.argmax()), "its time or number of calls is missing or zero. Profile again."
+        )
     # The total has more digits than the printed average.
     return _rows(sheet, "name", {"time_ms": numbers["time"] / numbers["calls"]}, numbers["calls"])
 

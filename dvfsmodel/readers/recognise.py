@@ -93,6 +93,11 @@ def _hint(source: Source) -> str | None:
         return (
             f"{place} says '{source.text.strip()[:300]}', and no table follows. Mend that, and profile again."
         )
+    if "Self CPU %" in source.text:
+        return (
+            f"{place} begins PyTorch's table of averages, which mixes operators with their kernels. Save the "
+            "trace instead: profiler.export_chrome_trace('trace.json')."
+        )
     if lacks_header(source.text):
         return (
             f"{place} is a sample of nvidia-smi with no header above it. Put the fields that were queried on "

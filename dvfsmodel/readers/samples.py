@@ -20,6 +20,7 @@ LEAST_SETTLED = 0.25  # of the busy samples: with fewer, the job runs in bursts,
 USUAL_INTERVAL_MS = 1000
 # DRAM's share of its peak over the share of the time that it is busy, fitted on 25 programs on an A100.
 DRAM_OF_MEMORY_BUSY = 0.85
+_NEVER_ZERO = ("core_mhz", "mem_mhz", "requested_core_mhz", "requested_mem_mhz", "power_w", "power_limit_w")
 WHOLE_GPU_NOTE = "This is all that the GPU did while it was busy, not one kernel."
 
 
@@ -30,6 +31,8 @@ def busy_row(columns: Mapping[str, Floats], interval_ms: float | None) -> Row | 
     kernel ran (`busy`) and that DRAM was read or written (`memory_busy`).
     """
     samples = Counters(columns, len(next(iter(columns.values()))))
+    for name in samples.keys() & _NEVER_ZERO:
+        samples[name] = np.where(samples[name] > 0, samples[name], np.nan)
     activity = first_known(np.fmax(samples["busy"], samples["sm_activity"]), samples["dram_utilisation"])
     by_power = np.isnan(activity).all()
     busy = _busy_by_power(samples) if by_power else _busy_by_activity(activity)

@@ -20,6 +20,8 @@ TABLE = "kernel,core_mhz,mem_mhz,time_ms\nk,1380,877,1.5\n"
         (gzip.compress(TABLE.encode())[:-12], "cut off or damaged"),
         (TABLE.encode("utf-16"), "Save it as UTF-8"),
         (TABLE.replace("k,", "é,").encode("latin-1"), "line 2.*not UTF-8"),
+        (b"NVIDIA Tegra Profiler Report 2\n\0", "nsys export --type sqlite"),
+        (b"Name  Self CPU %  Self CPU  Self CUDA  # of Calls\n", "export_chrome_trace"),
         (b"one,two\n1,2\n", "no format that dvfsmodel reads"),
         (b"hello\n==ERROR== ERR_NVGPUCTRPERM - no permission\n", "line 2 says '==ERROR== ERR_NVGPUCTRPERM"),
     ],

@@ -71,7 +71,7 @@ def test_the_rest_of_the_file_settles_a_lone_mark(read, text, time_ms):
         ("k,1380,877,0\n", "line 2: time_ms of k is 0"),
         ("k,1380,877,1\n\nk,945,877,\n", "line 4: time_ms of k is empty"),
         ("k,1380,877,n/a\n", "line 2: time_ms of k is empty"),
-        ("k,1380,877,1e999\n", "line 2: time_ms of k is inf"),
+        ("k,1380,877,1e999\n", "line 2: time_ms is '1e999', which is too large"),
         ("k,1380,877,fast\n", "line 2: time_ms is 'fast', which is not a number"),
         ("k,1380,877,3 W\n", "not a number"),
         ('k,1380,877,"1,2,3"\n', "not a number"),
