@@ -16,7 +16,9 @@ app = typer.Typer(
 def fetch(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SET]...", help="wang-chu, dso, a100-dcgm or a100-voltage. Default: all."),
+        typer.Argument(
+            metavar="[SET]...", help="wang-chu, dso, a100-dcgm, a100-voltage or tidy. Default: all."
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -34,11 +36,18 @@ def fetch(
     """
     from dvfsmodel.datasets import public
 
+    wanted_sets = [
+        (name, each)
+        for name in names or (*public.data_sets(), public.TIDY)
+        for each in (public.tidy_sources().values() if name == public.TIDY else [public.data_set(name)])
+    ]
     records = []
-    for wanted in [public.data_set(name) for name in names or public.data_sets()]:
-        folder = (output or public.data_folder()) / wanted.name
+    for name, wanted in wanted_sets:
+        folder = (output or public.data_folder()) / name
         note(f"{wanted.name}: by {wanted.credit}, from {wanted.repository}")
-        paths = public.fetch(wanted, folder, mirror or public.GITHUB)
+        paths = (public.fetch_tidy if name == public.TIDY else public.fetch)(
+            wanted, folder, mirror or public.GITHUB
+        )
         records.append(
             {"set": wanted.name, "files": len(paths), "licence": wanted.licence, "folder": str(folder)}
         )

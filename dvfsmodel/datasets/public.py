@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import cache_folder, shipped
 
 GITHUB = "https://raw.githubusercontent.com"
 TIMEOUT_S = 30
+TIDY = "tidy"
 _TRANSCRIBED = "rtx3080ti"
 
 
@@ -34,14 +36,25 @@ def data_sets() -> dict[str, DataSet]:
     return {name: DataSet(name, **entry) for name, entry in manifest.items()}
 
 
+@cache
+def tidy_sources() -> dict[str, DataSet]:
+    """By the name of the table that each is rewritten as. A file is kept under its path in the repository."""
+    manifest = tomllib.loads((shipped("data") / "tidy.toml").read_text(encoding="utf-8"))
+    for entry in manifest.values():
+        entry["files"] = {path: {"path": path, "sha256": digest} for path, digest in entry["files"].items()}
+    return {name: DataSet(name, **entry) for name, entry in manifest.items()}
+
+
 def data_set(name: str) -> DataSet:
     if name == _TRANSCRIBED:
         raise DvfsError(
             f"{name} is a transcription of its authors' results, so it cannot be fetched by hash. "
-            f"data/README.md names its source. You can fetch {', '.join(data_sets())}."
+            f"data/README.md names its source. You can fetch {', '.join(data_sets())} and {TIDY}."
         )
     if name not in data_sets():
-        raise DvfsError(f"There is no public data set '{name}'. Name one of {', '.join(data_sets())}.")
+        raise DvfsError(
+            f"There is no public data set '{name}'. Name one of {', '.join(data_sets())}, {TIDY}."
+        )
     return data_sets()[name]
 
 
@@ -53,15 +66,28 @@ def data_folder() -> Path:
 def public_files(name: str) -> list[Path]:
     """A set's data files, which must be on this machine already."""
     folder = data_folder() / name
-    if name in (_TRANSCRIBED, "tidy") and folder.is_dir():
+    if name == _TRANSCRIBED and folder.is_dir():
         return sorted(folder.glob("*.csv"))
-    paths = [folder / file for file in data_set(name).files if file != "LICENSE"]
+    files = [f"{table}.csv" for table in tidy_sources()] if name == TIDY else data_set(name).files
+    paths = [folder / file for file in files if file != "LICENSE"]
     if not all(path.is_file() for path in paths):
         raise DvfsError(
             f"The public data set {name} is not in {folder}. Run `dvfsmodel data fetch {name}`, "
             "or set DVFSMODEL_DATA to a folder that holds it."
         )
     return paths
+
+
+def fetch_tidy(source: DataSet, folder: Path, host: str = GITHUB) -> list[Path]:
+    """Download a source and rewrite it as a measurements table, unless `folder` has that table already."""
+    from dvfsmodel.datasets.tidy import tidied
+
+    table = folder / f"{source.name}.csv"
+    if not table.is_file():
+        text = tidied(source.name, fetch(source, folder / "sources" / source.name, host))
+        with draft_of(table) as draft:
+            draft.write_text(text, encoding="utf-8")
+    return [table]
 
 
 def fetch(wanted: DataSet, folder: Path, host: str = GITHUB) -> list[Path]:
@@ -72,8 +98,9 @@ def fetch(wanted: DataSet, folder: Path, host: str = GITHUB) -> list[Path]:
     download = pooch.HTTPDownloader(timeout=TIMEOUT_S)
     for name, file in wanted.files.items():
         url = f"{host.rstrip('/')}/{wanted.repository}/{wanted.commit}/{file['path']}"
+        path = folder / name
         try:
-            pooch.retrieve(url, f"sha256:{file['sha256']}", name, folder, downloader=download)
+            pooch.retrieve(url, f"sha256:{file['sha256']}", path.name, path.parent, downloader=download)
         except OSError as error:  # the errors of `requests` are among these
             status = getattr(getattr(error, "response", None), "status_code", None)
             cause = f"HTTP {status}" if status else error.strerror or type(error).__name__

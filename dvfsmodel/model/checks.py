@@ -40,15 +40,15 @@ def check_clocks(profiles: Sequence[Profile], gpu: Gpu) -> None:
         if not (profile.power_limit_w or (profile.core_mhz and profile.mem_mhz)):
             raise DvfsError(
                 f"The input does not say at which clocks '{profile.kernel}' ran. "
-                "Pass them in MHz, as in --measured-at {:g}/{:g}.".format(*gpu.default_clocks)
+                f"Pass them in MHz, as in --measured-at {gpu.default_core_mhz:g}/{gpu.default_mem_mhz:g}."
             )
 
 
 def check_hardware_is_known(gpu: Gpu, profile: Profile) -> None:
     """A time that was not measured on the card is worked out from its SMs and its memory."""
-    if {"sms", "bus_bits"}.intersection(gpu.guessed):
+    if "sms" in gpu.guessed:
         raise DvfsError(
-            f"'{profile.kernel}' was not timed on the GPU '{gpu.name}', whose SM count and memory bus are not "
+            f"'{profile.kernel}' was not timed on the GPU '{gpu.name}', whose SM count is not "
             "known, so its time there cannot be worked out. Time it on that GPU, or train again with a "
             "catalogue name for --gpu (`dvfsmodel gpus` lists them, `gpus --add` adds one) or with counters."
         )

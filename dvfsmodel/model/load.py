@@ -1,16 +1,12 @@
 """Finding the model that a name or a card stands for."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.lookup import find_gpu, get_gpu
-from dvfsmodel.folders import shipped
 from dvfsmodel.model.model import Model
-from dvfsmodel.model.prior import prior_file
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.model.storage import MODEL_FILE
 
 
 def load(name_or_folder: str | os.PathLike[str]) -> Model:
@@ -26,10 +22,5 @@ def load(name_or_folder: str | os.PathLike[str]) -> Model:
 
 
 def model_of(gpu: Gpu) -> Model:
-    """The shipped model, else one that is carried over from other GPUs to this card's figures."""
-    folder = shipped("models") / gpu.name
-    if (folder / MODEL_FILE).is_file():
-        fitted = Model.fit([], gpu, Settings())
-        parts = (part for part in ("base_time", "response", "power") if prior_file(part).is_file())
-        return replace(Model.open(folder), gpu=gpu, **{part: getattr(fitted, part) for part in parts})
+    """The model of all cards, with this one's entry, its generation, and its own adjustment if it has one."""
     return Model.fit([], gpu, Settings())

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.model.holdout import group_of
+from dvfsmodel.model.holdout import GROUPS, group_of
 from dvfsmodel.model.prior import EVERYTHING, NOTHING, SYNTHETIC, WITHOUT_GROUP, Prior, shipped_prior
 
 ALGORITHMS = ("gbdt", "svr")
 SYNTHETIC_MODES = ("mixed", "only", "pretrain")
+FAMILY_GROUPS = GROUPS
 
 
 @dataclass(frozen=True, kw_only=True)

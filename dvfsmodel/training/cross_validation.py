@@ -61,7 +61,7 @@ def _at_other_settings(fold: Fold, gpu: Gpu) -> list[list[float]]:
 
 def _from_counts(fold: Fold, gpu: Gpu) -> list[list[float]]:
     timed = interpreted_examples(fold.scored, gpu) or counted_examples(fold.scored, gpu)
-    if not timed or {"sms", "bus_bits"}.intersection(gpu.guessed):
+    if not timed or "sms" in gpu.guessed:
         return []
     rows, curves = (
         Columns(timed),

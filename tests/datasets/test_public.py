@@ -5,8 +5,18 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+import dvfsmodel
 from dvfsmodel.datasets.families import family
-from dvfsmodel.datasets.public import DataSet, data_set, data_sets, fetch, public_files
+from dvfsmodel.datasets.public import (
+    DataSet,
+    data_set,
+    data_sets,
+    fetch,
+    fetch_tidy,
+    public_files,
+    tidy_sources,
+)
+from dvfsmodel.datasets.tidy import CONVERSIONS
 from dvfsmodel.errors import DvfsError
 
 CONTENT = b"kernel,time\n"
@@ -84,3 +94,26 @@ def test_families_span_names_inputs_and_letter_case():
     assert family("matrixMulShared") == family("dgemm") == family("2mm/mm2_kernel1") == "matmul"
     assert family("cachebench/input00") == family("cachebench/input01") != family("shmembench/input00")
     assert family("LavaMD") == family("lavamd/kernel_gpu_cuda")
+
+
+def test_a_source_is_rewritten_as_a_table_that_reads_and_is_then_left_alone(server, tmp_path):
+    url, publish = server
+    content = b"dataset,network,batch_size,optimizer,power_limit,time_per_epoch,average_power\nd,n,8,adam,150,2.5,140\n"
+    files = {"in/power_a40.csv": {"path": "in/power_a40.csv", "sha256": hashlib.sha256(content).hexdigest()}}
+    source = DataSet("a40-training-limits", "its authors", "MIT", "owner/name", "c0ffee", files)
+    publish(source, "in/power_a40.csv", content)
+    [table] = fetch_tidy(source, tmp_path / "tidy", url)
+    [row] = dvfsmodel.profile(table)
+    assert (row.kernel, row.gpu, row.time_ms, row.power_w, row.power_limit_w) == (
+        "d/n/8/adam",
+        "a40",
+        2500,
+        140,
+        150,
+    )
+    table.write_text("edited")
+    assert fetch_tidy(source, tmp_path / "tidy", url)[0].read_text() == "edited"
+
+
+def test_every_tidy_table_has_a_source_and_a_conversion():
+    assert tidy_sources().keys() == CONVERSIONS.keys()

@@ -155,7 +155,7 @@ def test_a_model_of_bare_times_prices_no_counts():
     bare = made_up_sweep(3, gpu=None).drop(columns=["dram_bytes", "warp_instructions"])
     model = dvfsmodel.train(bare, gpu="my card")
     for counts in {}, {"gpu": "h100", "time_ms": 1.0, "core_mhz": 1980, "mem_mhz": 2619}:
-        with pytest.raises(DvfsError, match="SM count and memory bus are not known"):
+        with pytest.raises(DvfsError, match="SM count is not known"):
             model.curve(dvfsmodel.Profile(kernel="k", dram_bytes=1e9, warp_instructions=1e8, **counts))
 
 

@@ -16,7 +16,8 @@ from dvfsmodel.profiles.profile import Profile
 
 OTHER_BASES, TARGETS = 4, 12  # for each kernel; more would be near copies
 FIRST_ROW_SHARE = 0.6  # of a kernel's weight: most profiles are taken at the default clocks
-REDUCED_WEIGHT = 0.1  # poorer levels have parameters of their own, and should hardly move the shared ones
+# Of an example that is cut down to a poorer level. Few people time a single kernel without counters.
+REDUCED_KERNEL_WEIGHT, REDUCED_PROGRAM_WEIGHT = 0.1, 0.7
 
 
 class Examples(NamedTuple):
@@ -70,11 +71,12 @@ def examples_of(sweeps: Sequence[Profile], gpu: Gpu) -> Examples:
     families = np.array([family(base.kernel) for base in bases])
     own = Examples(signals(Columns(bases), gpu), families, *np.array(tables).transpose(1, 2, 0).copy())
     parts, has_power = [own], Columns(bases).power_w > 0
+    weights = np.where(own.seen.program > 0, REDUCED_PROGRAM_WEIGHT, REDUCED_KERNEL_WEIGHT) * factors
     for poorer in Level:
-        richer = (own.seen.level < poorer) & np.greater(factors, 0) & (has_power | (poorer != Level.power))
+        richer = (own.seen.level < poorer) & (weights > 0) & (has_power | (poorer != Level.power))
         if richer.any():
             seen = signals(Columns(reduced([bases[at] for at in np.flatnonzero(richer)], gpu, poorer)), gpu)
-            parts.append(own.weighted(REDUCED_WEIGHT * np.array(factors)).take(richer)._replace(seen=seen))
+            parts.append(own.weighted(weights).take(richer)._replace(seen=seen))
     return joined(parts)
 
 

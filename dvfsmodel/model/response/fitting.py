@@ -1,6 +1,6 @@
 """Fitting the physics to sweeps: robust Gauss-Newton, with each parameter held near what was believed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,20 @@ from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.physics import BY_CARD, shapes
 from dvfsmodel.profiles.columns import Floats
 
-# A kernel is one observation, whose mean miss in log time has this scale. Misses count in proportion, as they
-# do in the score, so that an odd kernel pulls no harder than any other; small ones are rounded off.
-MISS_SCALE, ROUNDED_BELOW = 0.05, 0.03
+# A kernel is one observation, whose mean miss in log time has this scale at each level. Misses count in
+# proportion, as they do in the score, so that an odd kernel pulls no harder than any other; small ones are
+# rounded off.
+MISS_SCALES, ROUNDED_BELOW = np.array([0.025, 0.04, 0.05, 0.08, 0.12, 0.12]), 0.03
 MAX_STEPS, SETTLED = 25, 0.02
-# A card has an offset for each of these levels and all poorer ones, with so many times the usual deviations.
-# The less a profile tells, the more its curve leans on what this card's work is usually like.
-CARD_OFFSETS = {Level.counters: 1.0, Level.activity: 1.0, Level.power: 2.0}
+# Each span of levels has an offset of its own, with so many times the usual deviations. Profiles that are
+# silent on DRAM share none with the others: they would bend the card's hardware to fit unknown work.
+Spans = Mapping[tuple[Level, Level], float]
+CARD_SPANS: Spans = {
+    (Level.counters, Level.traffic): 1.3,
+    (Level.activity, Level.traffic): 1.0,
+    (Level.power, Level.time): 0.25,
+    (Level.time, Level.time): 1.5,
+}
 _STEP_LENGTHS = (1.3, 0.6, 0.2, 0.05)
 
 
@@ -28,20 +35,23 @@ class Offset(NamedTuple):
     deviations: Floats
 
 
-def card_offsets(members: NDArray[np.bool_], level: Any) -> list[Offset]:
-    return [Offset(members & (level >= first), factor * BY_CARD) for first, factor in CARD_OFFSETS.items()]
+def span_offsets(spans: Spans, deviations: Floats, level: Any, members: Any = True) -> list[Offset]:
+    return [
+        Offset(members & (first <= level) & (level <= last), factor * deviations)
+        for (first, last), factor in spans.items()
+    ]
 
 
-def card_adjustment(fitted: Floats) -> Floats:
-    """The fitted `card_offsets` together, as (parameters, levels)."""
-    return np.asarray(fitted.T @ np.less_equal.outer(list(CARD_OFFSETS), list(Level)))
+def by_level(spans: Spans, fitted: Floats) -> Floats:
+    """The fitted `span_offsets` together, as (parameters, levels)."""
+    return np.asarray(fitted.T @ [[first <= level <= last for level in Level] for first, last in spans])
 
 
 def adjusted(parameters: Floats, examples: Examples) -> Floats:
     """Parameters of (parameters, levels), moved toward one card's examples."""
-    level = examples.seen.level
-    offsets = card_offsets(level >= 0, level)
-    return parameters + card_adjustment(fit_offsets(examples, parameters[:, level], offsets))
+    offsets = span_offsets(CARD_SPANS, BY_CARD, examples.seen.level)
+    fitted = fit_offsets(examples, parameters[:, examples.seen.level], offsets)
+    return parameters + by_level(CARD_SPANS, fitted)
 
 
 def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) -> Floats:
@@ -53,7 +63,9 @@ def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) ->
 
     def cost(values: Floats) -> float:
         misses = examples.misses(shapes(start + values.T @ members, examples.seen))
-        loss = (examples.weight * np.sqrt(misses**2 + ROUNDED_BELOW**2)).sum() / MISS_SCALE
+        loss = (
+            examples.weight * np.sqrt(misses**2 + ROUNDED_BELOW**2) / MISS_SCALES[examples.seen.level]
+        ).sum()
         return float(loss + (precision * values**2).sum() / 2)
 
     values = np.zeros_like(precision)
@@ -79,7 +91,12 @@ def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) ->
 def normal_equations(examples: Examples, fitted: Floats) -> tuple[Any, Any]:
     """How the loss curves (examples, 8, 8) and which way it falls (examples, 8) around each shape."""
     misses, slopes = examples.misses(fitted), examples.slopes(fitted).transpose(2, 0, 1).copy()
-    weighted = slopes * (examples.weight / np.sqrt(misses**2 + ROUNDED_BELOW**2) / MISS_SCALE).T[:, None]
+    weighted = (
+        slopes
+        * (examples.weight / np.sqrt(misses**2 + ROUNDED_BELOW**2) / MISS_SCALES[examples.seen.level]).T[
+            :, None
+        ]
+    )
     return weighted @ slopes.mT, (weighted @ misses.T[..., None])[..., 0]
 
 

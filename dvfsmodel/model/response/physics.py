@@ -28,12 +28,16 @@ PARAMETERS = {
     "dram": Parameter(0.15, 0.2, 0.2, 0.2),
     "dram_by_occupancy": Parameter(0, 0.2, 0.2, 0.02),
     "dram_by_writes": Parameter(0, 0.3, FIXED, 0.2),
-    "fabric": Parameter(0, 0.3, 0.3, 0.3),
+    "fabric": Parameter(0, 0.3, 0.1, 0.3),
     "fabric_if_partitioned": Parameter(0, 0.5, FIXED, FIXED),
     "units": Parameter(0.1, 0.3, 0.5, 0.05),
     "core_by_occupancy": Parameter(0, 0.3, FIXED, 0.05),
     "issue_if_sharing": Parameter(0, 0.5, 0.3, 0.1),
     "fp64_if_few": Parameter(0.7, 0.3, FIXED, 0.02),
+    # With nothing measured in the SMs: the logarithm of their load, and how far a guess at DRAM's is moved
+    # from the card's balance to the usual share.
+    "unseen_work": Parameter(-1, 0.5, 0.5, 0.3),
+    "guess_toward_usual": Parameter(0.7, 0.3, FIXED, FIXED),
     # The log odds that a kernel's latency is spent waiting for DRAM.
     "waiting": Parameter(1, 2, 4, 0.3),
     "waiting_by_dram": Parameter(1.5, 1, 1, 0.05),
@@ -41,18 +45,18 @@ PARAMETERS = {
     "waiting_by_occupancy": Parameter(0, 2, 1, 0.1),
     "waiting_by_l2_excess": Parameter(0, 2, FIXED, 0.1),
     "waiting_by_writes": Parameter(0, 2, FIXED, 0.3),
-    "waiting_by_load": Parameter(0, FIXED, 1, 0.3),
     # Logarithms of the shares that no clock changes: of any kernel, its launch, and a job's serial host work.
     "fixed": Parameter(-4, 1, FIXED, 0.5),
     "launch_us": Parameter(0, 1, 2, 1),
     "host": Parameter(-1, 1, FIXED, 0.3),
     "host_by_activity": Parameter(-3, 2, FIXED, 0.3),
-    "serial": Parameter(-2.5, 1, 1, 0.5),
-    "serial_by_load": Parameter(-1, 1, 1, 0.5),
+    "serial": Parameter(-2, 1, 0.5, 0.2),
+    "serial_if_quiet": Parameter(4, 1, FIXED, 0.3),
     # The logarithm of the limit that a job's host sets, which overlaps the GPU's work.
-    "host_limit": Parameter(-0.7, 0.5, 0.5, 0.3),
-    "host_limit_by_load": Parameter(-1, 0.5, 0.5, 0.5),
-    "host_limit_by_idleness": Parameter(1, 1, FIXED, 0.3),
+    "host_limit": Parameter(-0.3, 0.5, 0.3, 0.2),
+    "host_limit_if_brief": Parameter(0.5, 0.5, 0.3, 0.3),
+    "host_limit_by_load_if_brief": Parameter(-1.5, 1, 0.5, 0.5),
+    "host_limit_by_idleness": Parameter(0.5, 1, FIXED, 0.3),
     # Logarithms of the formula's other numbers.
     "sharpness": Parameter(2.5, 0.5, 1.5, 0.2),
     "sharpness_if_program": Parameter(0, 0.5, 0.5, 0.2),
@@ -61,22 +65,40 @@ PARAMETERS = {
 }
 GUESSES, FOR_ALL, BY_LEVEL, BY_CARD = np.array(list(PARAMETERS.values())).T
 BY_GENERATION = np.where(FOR_ALL + BY_LEVEL > 2 * FIXED, BY_CARD / 2, FIXED)
+USUAL_DRAM = 0.35
+QUIET_LOAD = (
+    -1.0
+)  # about a quarter of the rating at the top clock, which is little more than an idle card draws
 _FLOOR = 0.002  # keeps the logarithm of an idle unit finite
 
 
 def shapes(parameters: Floats, seen: Signals) -> Floats:
     """Parameters (len(PARAMETERS), ..., profiles) give shapes (8, ..., profiles)."""
     by = SimpleNamespace(**dict(zip(PARAMETERS, parameters, strict=True)))
-    log_dram, writing = np.log(seen.dram + _FLOOR), seen.writes**2
+    is_unseen, writing = seen.level > Level.activity, seen.writes**2
+    # Time that DRAM is known to fill is neither the host's nor that of work which the profile does not show.
+    unexplained = is_unseen * np.where(seen.level == Level.traffic, np.clip(2 - 2.5 * seen.dram, 0, 1), 1)
+    unsampled = seen.program * unexplained
+    moved = by.guess_toward_usual * (seen.level > Level.traffic) * np.log(USUAL_DRAM / (seen.dram + _FLOOR))
+    log_dram = np.log(seen.dram + _FLOOR) + moved
     # Kernels that use shared memory at all also wait at barriers, and so cannot fill every issue slot.
     issue = seen.issue * np.exp(by.issue_if_sharing * seen.shared / (seen.shared + 0.05))
     fp64 = seen.fp64 * np.exp(by.fp64_if_few * seen.few_fp64_lanes)
-    others = _FLOOR, seen.arithmetic, seen.special, seen.shared, seen.texture, seen.l2
+    others = (
+        _FLOOR,
+        seen.arithmetic,
+        seen.special,
+        seen.shared,
+        seen.texture,
+        seen.l2,
+        unexplained * np.exp(by.unseen_work),
+    )
     # An SM's units overlap, though not perfectly: they add up as cubes.
     units = np.exp(by.units) * np.cbrt(sum(share * share * share for share in (*others, issue, fp64)))
-    fabric = (seen.fabric + _FLOOR) * np.exp(by.fabric + by.fabric_if_partitioned * seen.partitioned_l2)
+    fabric = (seen.fabric + _FLOOR) * np.exp(
+        moved + by.fabric + by.fabric_if_partitioned * seen.partitioned_l2
+    )
     of_units, of_fabric = ((units * units) ** 2) ** 2, ((fabric * fabric) ** 2) ** 2
-    unsampled = seen.program * (seen.level > Level.activity)
     waiting = (
         by.waiting
         + by.waiting_by_dram * log_dram
@@ -84,22 +106,25 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         + by.waiting_by_occupancy * seen.occupancy
         + by.waiting_by_l2_excess * seen.l2_excess
         + by.waiting_by_writes * writing
-        + by.waiting_by_load * seen.load
     )
     fixed = (
         np.exp(by.fixed)
         + np.minimum(np.exp(by.launch_us) / seen.time_us, 1)
         + seen.application * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
-        + unsampled * np.exp(by.serial + by.serial_by_load * seen.load)
+        + unsampled * np.exp(by.serial + by.serial_if_quiet * np.clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
     )
-    host = by.host_limit + by.host_limit_by_load * seen.load + by.host_limit_by_idleness * seen.idleness
+    host = (
+        by.host_limit
+        + seen.brief * (by.host_limit_if_brief + by.host_limit_by_load_if_brief * seen.load)
+        + by.host_limit_by_idleness * seen.idleness
+    )
     shape = {
         "core": np.log(of_units + of_fabric) / 8 + by.core_by_occupancy * seen.occupancy,
         "dram": log_dram + by.dram + by.dram_by_occupancy * seen.occupancy + by.dram_by_writes * writing,
         "waiting": waiting,
         "fixed": np.log(fixed),
         "sharpness": by.sharpness
-        + by.sharpness_if_program * seen.program
+        + by.sharpness_if_program * (unsampled + seen.application)
         + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5),
         "core_exponent": np.zeros_like(host),  # only timings can show that it is not 1
         "mem_exponent": by.mem_exponent,

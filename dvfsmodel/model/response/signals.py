@@ -12,9 +12,10 @@ from dvfsmodel.profiles.utilisation import utilisation
 # Where fitting starts from. DRAM's traffic crosses L2 and a fabric to the SMs, both at about the core clock.
 FABRIC_BYTES_PER_SM_CYCLE, FABRIC_BYTES_PER_BUS_BIT_CYCLE = 16, 2
 # The most that a card's DRAM outruns that fabric at its default clocks, if its figures are known or guessed.
-MOST_OVER_FABRIC, GUESSED_OVER_FABRIC = 1.25, 0.75
+MOST_OVER_FABRIC, GUESSED_OVER_FABRIC = 0.9, 0.75
 APPLICATION_MS = 1000  # DCGM activity over this long is of a whole program, host work included
 PROGRAM_MS = (1, 10)  # from the one time to the other, an unnamed launch gets likelier to be a whole job
+BRIEF_MS = (50, 200)
 # What an unknown value counts as.
 TYPICAL_OCCUPANCY, TYPICAL_WRITES, TYPICAL_DRAM_BYTES_PER_SM_CYCLE, TYPICAL_LOAD = 0.8, 0.4, 5, 0.75
 
@@ -40,6 +41,7 @@ class Signals(NamedTuple):
     load: Floats  # the logarithm of the power over what a typical kernel draws at that clock
     idleness: Floats  # 0 to 1: how little of its time a job's own counts of bytes and operations explain
     program: Floats  # 0 for a kernel, 1 for what may well be a whole job
+    brief: Floats  # 1 for what may be one short pass of a job, whose launches can outlast its kernels
     application: Floats  # 1 for a whole job whose activity was sampled, else 0
     activity: Floats
     time_us: Floats
@@ -56,7 +58,6 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
     if not is_kernel.all():
         is_kernel |= [bool(each.grid or each.timeline or each.synthetic) for each in columns.profiles]
     application = (level == Level.activity) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
-    longer = np.log(columns.time_ms / PROGRAM_MS[0]) / np.log(PROGRAM_MS[1] / PROGRAM_MS[0])
     # DCGM also samples the gaps between launches, which a kernel's time leaves out.
     sampled = np.where((level == Level.activity) & ~application, np.maximum(activity, 0.5), 1)
     typical_dram = 1 / (1 + peak_bytes / TYPICAL_DRAM_BYTES_PER_SM_CYCLE)
@@ -87,7 +88,10 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
         l2_excess=np.log(np.minimum(np.fmax((counted_l2 + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
         load=first_known(_load(columns, gpu, clock), 0.0),
         idleness=np.where(pipes > 0, np.fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
-        program=np.where(level == Level.activity, application, np.clip(longer, 0, 1) * ~is_kernel),
+        program=np.where(
+            level == Level.activity, application, _between(columns.time_ms, *PROGRAM_MS) * ~is_kernel
+        ),
+        brief=1 - _between(columns.time_ms, *BRIEF_MS),
         application=1.0 * application,
         activity=activity,
         time_us=1e3 * columns.time_ms,
@@ -99,6 +103,11 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
 
 def busiest(*shares: Floats) -> Floats:
     return np.asarray(np.minimum(np.fmax.reduce(shares, initial=0), 1))
+
+
+def _between(values: Floats, low: float, high: float) -> Floats:
+    """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
+    return np.clip(np.log(values / low) / np.log(high / low), 0, 1)
 
 
 def _fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:

@@ -9,7 +9,8 @@ from dvfsmodel.model.response.physics import PARAMETERS
 OLD_LEVELS = (0, 1, 2, 2, 3, 3)  # for each of today's: it knew no `traffic`, and made no use of power
 OLD_ERRORS = (*list(COEFFICIENTS)[:5], "knee", "knee_by_dram", "roughness")
 OLD_FEATURES = 11
-NEGLIGIBLE_TERMS = {"serial": -20.0, "host_limit": -20.0}  # every other new parameter does nothing at 0
+# Every other new parameter does nothing at 0.
+NEGLIGIBLE_TERMS = dict.fromkeys(("unseen_work", "serial", "host_limit"), -20.0)
 
 
 def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:

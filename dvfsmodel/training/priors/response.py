@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.prior import Prior
@@ -14,7 +15,7 @@ from dvfsmodel.model.response import errors, physics
 from dvfsmodel.model.response.clock_response import MIN_LEARNER_FAMILIES, ClockResponse
 from dvfsmodel.model.response.correction import Correction, trust_by_level
 from dvfsmodel.model.response.examples import Examples, examples_of, joined
-from dvfsmodel.model.response.fitting import CARD_OFFSETS, Offset, card_adjustment, card_offsets, fit_offsets
+from dvfsmodel.model.response.fitting import CARD_SPANS, Spans, by_level, fit_offsets, span_offsets
 from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.sweeps import coverage_of, sweeps_of
 from dvfsmodel.model.rows import sound_profiles, with_known_clocks
@@ -26,6 +27,10 @@ from dvfsmodel.training.priors.sources import Source, public
 MOST_KERNELS = (
     30  # a larger set, of variations on a few microbenchmarks, weighs no more than one of this size
 )
+SHARED_SPANS: Spans = {span: 1.0 for span in CARD_SPANS if span[0] != span[1]}
+LEVEL_SPANS: Spans = {(level, level): 1.0 for level in Level if level not in (Level.counters, Level.power)}
+GENERATION_SPANS: Spans = {(Level.counters, Level.traffic): 1.0}
+PROGRAM_SETS = ("a100-dcgm", "tidy/a100-pcie", "tidy/rtx-pro-6000", "tidy/rtx4000-ada")
 ERRATIC_BELOW_MHZ = 495  # in the V100 SXM2's sweep
 
 
@@ -61,33 +66,42 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     }
     if not sources:
         return Prior(shared)
-    parts = list(map(_examples, sources))
+    parts = list(map(_as_what_it_is, sources))
     examples, gpus = joined(parts), {source.gpu.name: source.gpu for source in sources}
     card = np.repeat([source.gpu.name for source in sources], [len(part.family) for part in parts])
     generation, level = np.array([gpus[name].generation for name in card]), examples.seen.level
     generations = sorted(set(generation.tolist()))
+    layers = [
+        (SHARED_SPANS, physics.FOR_ALL, True),
+        (LEVEL_SPANS, physics.BY_LEVEL, True),
+        *((GENERATION_SPANS, physics.BY_GENERATION, generation == name) for name in generations),
+        *((CARD_SPANS, physics.BY_CARD, card == name) for name in gpus),
+    ]
     offsets = [
-        Offset(level >= 0, physics.FOR_ALL),
-        *(Offset(level == poorer, physics.BY_LEVEL) for poorer in list(Level)[1:]),
-        *(Offset(generation == name, physics.BY_GENERATION) for name in generations),
-        *(offset for name in gpus for offset in card_offsets(card == name, level)),
+        each
+        for spans, deviations, members in layers
+        for each in span_offsets(spans, deviations, level, members)
     ]
     fitted = fit_offsets(examples, guesses[:, level], offsets)
-    by_level, by_generation, by_card = np.split(fitted, [len(Level), len(Level) + len(generations)])
-    shared["parameters"] = physics.named(guesses + by_level[0, :, None] + by_level.T * (np.array(Level) > 0))
-    cards = {}
-    for name, own in zip(gpus, by_card.reshape(len(gpus), len(CARD_OFFSETS), -1), strict=True):
-        sweeps = [sweep for source in sources if source.gpu.name == name for sweep in source.workloads]
-        cards[name] = coverage_of(sweeps, gpus[name]) | {
-            "parameters": physics.named(card_adjustment(own)),
-            "families": sorted({family(sweep.kernel) for sweep in sweeps}),
-        }
+    rows = iter(fitted)
+    for_all, for_levels, *others = (
+        by_level(spans, np.array([next(rows) for _ in spans])) for spans, *_ in layers
+    )
+    shared["parameters"] = physics.named(guesses + for_all + for_levels)
     if len(set(examples.family)) >= MIN_LEARNER_FAMILIES:
         members = np.array([offset.members for offset in offsets])
         shapes = physics.shapes(guesses[:, level] + fitted.T @ members, examples.seen)
         shared["correction"] = Correction.fit(examples, shapes, settings).to_dict()
-    layers = ({"parameters": physics.named(np.tile(each[:, None], len(Level)))} for each in by_generation)
-    return Prior(shared, dict(zip(generations, layers, strict=True)), cards)
+    own = ({"parameters": physics.named(each)} for each in others)
+    by_generation = {name: next(own) for name in generations}
+    return Prior(
+        shared, by_generation, {name: next(own) | _seen_on(gpu, sources) for name, gpu in gpus.items()}
+    )
+
+
+def _seen_on(gpu: Gpu, sources: Sequence[Source]) -> dict[str, Any]:
+    sweeps = [sweep for source in sources if source.gpu.name == gpu.name for sweep in source.workloads]
+    return coverage_of(sweeps, gpu) | {"families": sorted({family(sweep.kernel) for sweep in sweeps})}
 
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
@@ -140,6 +154,14 @@ def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any
     corrected = within_limits(shapes + pooled[examples.seen.level] * steps)
     gains = (examples.weight * (abs(examples.misses(shapes)) - abs(examples.misses(corrected)))).sum(axis=0)
     return pooled * (np.bincount(examples.seen.level, gains, len(Level)) >= 0)
+
+
+def _as_what_it_is(source: Source) -> Examples:
+    """The fit is told which sets are of single kernels. Calibration is not, since a user's table does not say."""
+    examples = _examples(source)
+    if source.name.startswith(PROGRAM_SETS):
+        return examples
+    return examples._replace(seen=examples.seen._replace(program=0 * examples.seen.program))
 
 
 def _examples(source: Source) -> Examples:

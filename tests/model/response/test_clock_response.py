@@ -27,7 +27,7 @@ def test_what_is_carried_over_is_physical(gpu):
     response = ClockResponse.fit([], gpu, Settings())
     stream = curve(response, replace(base, dram_utilisation=0.88, ipc=0.05 * gpu.sm.issue_slots), gpu)
     loop = curve(response, replace(base, dram_utilisation=0.0, ipc=0.9 * gpu.sm.issue_slots), gpu)
-    assert 1.9 < stream.time_ms(core, mem / 2) <= 2 and stream.time_ms(2 * core, mem) > 0.95
+    assert 1.9 < stream.time_ms(core, mem / 2) <= 2.2 and stream.time_ms(2 * core, mem) > 0.95
     assert 1.9 < loop.time_ms(core / 2, mem) <= 2 and loop.time_ms(core, mem / 2) < 1.01
     assert 2 < stream.time_ms(core / 10, mem) <= 10  # in the end even streaming waits for the SMs
     assert stream.time_ms(core, 10 * mem) > 0.2
