@@ -61,6 +61,7 @@ def _cause(profile: Profile, fault: Fault, gain: float) -> Cause:
         profile.dram_write_bytes,
     )
     room = max(1 - (profile.dram_utilisation or 0) / REACHABLE, 0) if moves_as_much else 1
-    if profile.warp_instructions is not None:
+    is_estimated = profile.timeline and profile.warp_efficiency is None  # as a trace's counts are
+    if profile.warp_instructions is not None and not is_estimated:
         return Cause(fault.text, fault.advice, min(gain, room))
     return Cause(fault.text, fault.advice, fault.most_gain and min(fault.most_gain, room), is_bound=True)

@@ -98,7 +98,8 @@ def analysed_twins(profiles: Sequence[Profile], **options: Any) -> list[Profile]
         return []
     files = list(dict.fromkeys(each.file for each in live))
     options |= {"inputs": files, "gpu": live[0].gpu, "static": True}
-    return read(**options | {"program": (), "watch_s": None, "counters": False})
+    options |= {"program": (), "watch_s": None, "counters": False}
+    return read(**options)
 
 
 def profile_records(

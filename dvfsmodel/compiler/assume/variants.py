@@ -55,12 +55,10 @@ def with_common_sizes(
 
 def _size_and_power(reading: Reading, request: LaunchRequest, gpu: Gpu) -> tuple[Size, tuple[int, ...]]:
     size = planned_size(reading, request, gpu)
-    small, large = (
-        planned_size(replace(reading, size=Size(dict.fromkeys(size.scalars, side))), request, gpu)
-        for side in (1 << 10, 1 << 14)
-    )
-    growths = (max(more, 1) / max(less, 1) for less, more in zip(small.buffers, large.buffers, strict=True))
-    return size, tuple(sorted(round(log2(growth) / 4) for growth in growths))
+    quartered = Size({name: max(value // 4, 1) for name, value in size.scalars.items()})
+    smaller = planned_size(replace(reading, size=quartered), request, gpu)
+    growths = (max(more, 1) / max(less, 1) for less, more in zip(smaller.buffers, size.buffers, strict=True))
+    return size, tuple(sorted(round(log2(growth) / 2) for growth in growths))
 
 
 def _least(sizes: list[Size]) -> Size:

@@ -50,7 +50,8 @@ class Scout:
         """A number for each case. A comparison that would make more than `most` strata is left out."""
         numbers = np.zeros(self._shape[1], np.intp)
         met = np.unique_inverse(self._met).inverse_indices if self._met.any() else numbers
-        for outcomes in [*self._outcomes.values(), met]:
+        signs: list[Array] = [*self._outcomes.values(), met]
+        for outcomes in signs:
             if outcomes.min() < outcomes.max():
                 finer = numbers * (int(outcomes.max()) + 1) + outcomes
                 if (occurs := np.bincount(finer) > 0).sum() <= most:
