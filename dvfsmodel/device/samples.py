@@ -6,7 +6,6 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from dvfsmodel.device.options import STEADY_CLOCK
 
@@ -17,6 +16,9 @@ BUDGET_MS = 100.0
 FEWEST_SAMPLES = 3
 # Cut from each end before averaging, so that an interrupt or a page fault does not move the time.
 TRIMMED_SHARE = 0.2
+# Student's 97.5% quantile as a series in one over the degrees of freedom, within 1% from two on. Importing
+# SciPy for it would take longer than timing a kernel.
+_T_QUANTILE = (1.59, 2.556, 2.822, 2.372, 1.96)
 
 
 class Sample(NamedTuple):
@@ -61,4 +63,4 @@ def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
     middle = np.sort(values)[cut : count - cut]
     spread = np.clip(values, middle[0], middle[-1]).std(ddof=1)
     standard_error = spread * np.sqrt(count) / len(middle)
-    return float(middle.mean()), float(stdtrit(len(middle) - 1, 0.975) * standard_error)
+    return float(middle.mean()), float(np.polyval(_T_QUANTILE, 1 / (len(middle) - 1)) * standard_error)
