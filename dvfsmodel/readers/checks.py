@@ -10,7 +10,8 @@ from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
-from dvfsmodel.readers.rows import Counters, Row, column, floats, make_rows, numbered, place, whole_numbers
+from dvfsmodel.profiles.groups import numbered
+from dvfsmodel.readers.rows import Counters, Row, column, floats, make_rows, place, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import NOT_UTF8
 from dvfsmodel.readers.spellings import FRACTIONS

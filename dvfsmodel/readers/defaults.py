@@ -8,8 +8,9 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.catalogue.guess import guess_gpu
 from dvfsmodel.catalogue.lookup import find_gpu, same_gpu
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.timeline import Timeline
-from dvfsmodel.readers.rows import Row, file_of, grouped, place
+from dvfsmodel.readers.rows import Row, file_of, place
 from dvfsmodel.readers.samples import IDLE_OF_LIMIT
 
 log = logging.getLogger(__name__)

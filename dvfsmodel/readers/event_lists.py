@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import grouped, numbered
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.profile import Dim3
-from dvfsmodel.readers.rows import Row, column, file_of, floats, grouped, make_rows, numbered, whole_numbers
+from dvfsmodel.readers.rows import Row, column, file_of, floats, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, SHORTEST_MS, GpuEvents, Work, traced_rows
 

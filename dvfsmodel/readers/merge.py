@@ -6,8 +6,9 @@ from operator import itemgetter
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
-from dvfsmodel.readers.rows import Row, column, grouped, to_profiles, to_row
+from dvfsmodel.readers.rows import Row, column, to_profiles, to_row
 
 # Field: how far above the least of a group another launch may be, as a ratio and a slack for small values.
 SAME_WORK = {

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import numbered
 from dvfsmodel.profiles.names import listed, source_name
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS
+from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.numbers import Column, read_numbers
-from dvfsmodel.readers.rows import Counters, Row, dim3, make_rows, numbered, place
+from dvfsmodel.readers.rows import Counters, Row, make_rows, place
 from dvfsmodel.readers.source import MOST_ROWS, refuse_too_many
 from dvfsmodel.readers.units import Unit, parse_unit
 

@@ -5,8 +5,9 @@ import re
 import numpy as np
 
 from dvfsmodel.profiles.names import source_name
+from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.event_lists import event_rows, shapes
-from dvfsmodel.readers.rows import Row, dim3, make_rows, whole_numbers
+from dvfsmodel.readers.rows import Row, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import ALIGNED, Source
 

@@ -7,9 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from dvfsmodel.catalogue.lookup import find_gpu
+from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers import nvprof
 from dvfsmodel.readers.event_lists import event_rows, named_device
-from dvfsmodel.readers.rows import Row, dim3
+from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
 

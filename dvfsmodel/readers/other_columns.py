@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import permutations
 from math import inf
 
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.names import listed
-from dvfsmodel.readers.rows import Row, add_note, grouped, setting
+from dvfsmodel.readers.rows import Row, add_note, setting
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import NOT_UTF8, split
 

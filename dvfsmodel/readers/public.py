@@ -10,12 +10,13 @@ import numpy as np
 
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
+from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.card import card_with_clocks
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.dcgm import DCGM_COLUMNS, dcgm_fields
 from dvfsmodel.readers.ncu_metrics import KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
-from dvfsmodel.readers.rows import Row, dim3, launch_warps
+from dvfsmodel.readers.rows import Row, launch_warps
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source
 

@@ -7,9 +7,10 @@ from statistics import median, median_low
 import numpy as np
 
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.names import listed
 from dvfsmodel.readers.merge import SAME_TIME, combined, mean_launch, split_by_size
-from dvfsmodel.readers.rows import Row, grouped, place, setting
+from dvfsmodel.readers.rows import Row, place, setting
 
 log = logging.getLogger(__name__)
 

@@ -1,18 +1,16 @@
 """What every reader gives: rows of Profile's fields, with unknown ones left out."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import lru_cache
 from itertools import repeat
 from math import ceil, prod
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import grouped as grouped
+from dvfsmodel.profiles.groups import numbered as numbered
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 
 # Beside Profile's fields, a row may hold:
@@ -26,8 +24,6 @@ from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 Row = dict[str, Any]
 SETTING = ("core_mhz", "mem_mhz", "power_limit_w")
 _FIELDS = frozenset(field.name for field in fields(Profile))
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Counters(dict[str, Floats]):
@@ -69,19 +65,6 @@ def floats(rows: Sequence[Row], name: str) -> Floats:
     return np.fromiter(map(dict.get, rows, repeat(name), repeat(np.nan)), np.float64, len(rows))
 
 
-def grouped(items: Iterable[_Item], label: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[label(item)].append(item)
-    return groups
-
-
-def numbered(labels: Sequence[Hashable]) -> NDArray[np.intp]:
-    """`grouped` for arrays: each label's group, counted from 0 in order of appearance."""
-    numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    return np.fromiter(map(numbers.__getitem__, labels), np.intp, len(labels))
-
-
 def clock_pair(row: Row) -> tuple[float | None, float | None]:
     return row.get("core_mhz"), row.get("mem_mhz")
 
@@ -105,16 +88,6 @@ def place(row: Row) -> str:
 
 def file_of(row: Row) -> str:
     return place(row).partition(", line ")[0]
-
-
-@lru_cache(maxsize=4096)
-def dim3(text: str) -> Dim3 | None:
-    """`(256, 1, 1)`, `256x1x1` or `256`; None for anything else."""
-    sizes = [int(size) for size in re.findall(r"(?<!\d)\d{1,12}", text.removesuffix(".0"))]
-    if not 1 <= len(sizes) <= 3 or 0 in sizes or not re.fullmatch(r"[\d\s,;xX×()\[\]]+(\.0)?", text):
-        return None
-    x, y, z = [*sizes, 1, 1][:3]
-    return x, y, z
 
 
 def launch_warps(grid: Dim3, block: Dim3) -> float:

@@ -6,11 +6,12 @@ from math import isclose
 
 from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.timeline import Timeline
 from dvfsmodel.readers.event_lists import launches, on_timelines
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.recognise import Table
-from dvfsmodel.readers.rows import Row, file_of, grouped, place
+from dvfsmodel.readers.rows import Row, file_of, place
 
 log = logging.getLogger(__name__)
 

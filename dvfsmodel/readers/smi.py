@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats, first_known
+from dvfsmodel.profiles.groups import numbered
 from dvfsmodel.readers.logs import Logged, log_rows
-from dvfsmodel.readers.rows import Row, numbered
+from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import LINE_ENDS, Line, Source
 

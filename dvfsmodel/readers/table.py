@@ -9,10 +9,12 @@ import numpy as np
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.emulation import EMULATION_COLUMNS, Emulation
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.profile import Dim3
+from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
-from dvfsmodel.readers.rows import Counters, Row, dim3, grouped
+from dvfsmodel.readers.rows import Counters, Row
 from dvfsmodel.readers.samples import DRAM_OF_MEMORY_BUSY
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source, key

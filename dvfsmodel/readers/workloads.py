@@ -9,21 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvfsmodel.catalogue.lookup import contradiction, find_gpu
+from dvfsmodel.profiles.groups import grouped, numbered
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.card import complete
 from dvfsmodel.readers.merge import SAME_WORK, split_by_size
 from dvfsmodel.readers.repeats import one_row_a_setting
-from dvfsmodel.readers.rows import (
-    SETTING,
-    Row,
-    column,
-    floats,
-    grouped,
-    is_estimate,
-    numbered,
-    place,
-    to_profiles,
-)
+from dvfsmodel.readers.rows import SETTING, Row, column, floats, is_estimate, place, to_profiles
 
 log = logging.getLogger(__name__)
 
