@@ -113,7 +113,7 @@ def test_every_kernel_fills_the_gpu(launches):
 
 
 def test_assumptions_are_the_flags_that_repeat_them(assumed):
-    assert assumed("stream")[0].assumptions == ("assumed --grid 65536 --block 256 --arg n=16777216",)
+    assert assumed("planes")[0].assumptions == ("assumed --grid 65536 --block 256 --arg cells=16777216",)
     assert assumed("stream", block=128, args={"n": 1000})[0].assumptions == ("assumed --grid 8",)
     assert assumed("stream", grid=8, block=128, args={"n": 1000})[0].assumptions == ()
 
