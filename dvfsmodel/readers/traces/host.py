@@ -12,9 +12,8 @@ from dvfsmodel.readers.traces.lane import BLOCKED_MS, Bools, Calls, Ints
 IDLE_MS = 0.005  # where the calls are unknown, the host is behind after a longer gap
 BACKLOG_MS = 0.5  # and it had been waiting, if the GPU worked this long without a gap
 PROFILED_MS = 0.15  # of the time between two calls, a profiler stretches no more than this
-CALLS_STRETCH = 1.25  # of the host's time, by a profiler that records only these calls
-
-_SYNCHRONISES = re.compile(r"Synchronize|Memcpy(?!.*Async)")
+CALLS_STRETCH = 1.3  # of the host's time, by a profiler that records only these calls
+GRAPH_LAUNCH_MS = 0.01  # without a profiler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +29,9 @@ class HostCalls:
     stretch: float = 1.0  # the host's time under this profiler, over its time without
     pauses_ms: Floats = field(default_factory=lambda: np.zeros((0, 2)))  # the profiler's own: start and end
 
+    def is_named(self, pattern: str) -> Bools:
+        return np.array([bool(re.search(pattern, name)) for name in self.names], dtype=bool)[self.name]
+
 
 def launches_and_calls(
     host: HostCalls | None, correlation: Ints, start_ms: Floats, end_ms: Floats, reads_back: Bools
@@ -39,7 +41,7 @@ def launches_and_calls(
     if host is None or not np.isin(correlation, host.correlation).any():
         return called_ms, called_ms, assumed
     (own, is_known), returned_ms = launching_calls(host, correlation), host.start_ms + host.duration_ms
-    synchronises = np.array([bool(_SYNCHRONISES.search(name)) for name in host.names])[host.name]
+    synchronises = host.is_named(r"Synchronize|Memcpy(?!.*Async)")
     # A copy to pageable memory is over when its call returns, whatever the call's name.
     synchronises[own[is_known & reads_back & (end_ms <= returned_ms[own])]] = True
     may_block = synchronises | (host.duration_ms > BLOCKED_MS)
@@ -63,7 +65,10 @@ def unprofiled_clock(host: HostCalls | None) -> Callable[[Floats], Floats]:
     """A profiler costs time at every call and operator, and none in a silence such as a wait for data."""
     if host is None or not len(host.start_ms):
         return lambda traced_ms: traced_ms
-    began_ms, ended_ms = np.sort(host.pauses_ms, axis=0).T
+    # A profiler makes the launch of a graph as slow as that of all its kernels.
+    is_slowed = host.is_named("GraphLaunch") & (host.duration_ms > GRAPH_LAUNCH_MS)
+    graphs_ms = np.column_stack([host.start_ms + GRAPH_LAUNCH_MS, host.start_ms + host.duration_ms])[is_slowed]
+    began_ms, ended_ms = np.sort(np.r_[host.pauses_ms, graphs_ms], axis=0).T
     marks_ms = np.sort(np.r_[host.start_ms, host.start_ms + host.duration_ms, began_ms, ended_ms])
     is_paused = began_ms.searchsorted(marks_ms[:-1], "right") > ended_ms.searchsorted(marks_ms[:-1], "right")
     steps_ms = np.diff(marks_ms)

@@ -71,7 +71,7 @@ def _operator_calls(events: GpuEvents, external: Ints, operators: OperatorCalls,
         calls = order[operators.external.searchsorted(external, sorter=order).clip(max=len(order) - 1)]
         calls[(operators.external[calls] != external) | (external <= 0)] = NO_CALL
     # One call launches a whole graph, and its shapes are not those of the graph's kernels.
-    is_graph = np.array(["Graph" in name for name in host.names])[host.name[launch]]
+    is_graph = host.is_named("GraphLaunch")[launch]
     return np.where(is_known & ~is_graph, calls, NO_CALL)
 
 
