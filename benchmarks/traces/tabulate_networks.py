@@ -14,7 +14,6 @@ import pandas as pd
 from recordings import notes, settled
 
 RECORDED = Path(__file__).with_name("recorded")
-KEPT_STEPS = 2
 _ON_GPU = ("kernel", "gpu_memcpy", "gpu_memset")
 _ARGUMENTS = {
     *("correlation", "External id", "grid", "block", "registers per thread", "shared memory"),
@@ -22,8 +21,8 @@ _ARGUMENTS = {
 }
 
 
-def slimmed(path, steps, kept=KEPT_STEPS):
-    """The last steps, without the events and arguments that no reader needs, and with no name of the host."""
+def slimmed(path, steps, kept=1):
+    """The last step, without the events and arguments that no reader needs, and with no name of the host."""
     trace = json.loads(gzip.decompress(path.read_bytes()))
     events = sorted((e for e in trace["traceEvents"] if e["ph"] == "X"), key=lambda e: e["ts"])
     on_gpu = [e for e in events if e["cat"] in _ON_GPU]

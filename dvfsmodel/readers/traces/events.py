@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import numbered
 from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.profiles.timeline import Timeline
-from dvfsmodel.readers.rows import Row, numbered
+from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.traces.host import HostCalls, launches_and_calls, unprofiled_clock
 from dvfsmodel.readers.traces.lane import FIXED, Events, Ints, lane_of
 from dvfsmodel.readers.traces.replay import longest_paths

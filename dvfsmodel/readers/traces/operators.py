@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import numbered
 from dvfsmodel.profiles.kinds import multiplies_matrices
 from dvfsmodel.profiles.operation import Operation
-from dvfsmodel.readers.rows import numbered
 from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, GpuEvents, Work
 from dvfsmodel.readers.traces.host import HostCalls, launching_calls
 from dvfsmodel.readers.traces.lane import Ints
