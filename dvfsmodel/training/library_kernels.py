@@ -16,7 +16,7 @@ from dvfsmodel.model.library.learner import UNITS, LibraryKernels, learner_file
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.readers.rows import dim3
+from dvfsmodel.profiles.shapes import dim3
 
 CARD = "h100"
 # What is left of a kernel's profile in each kind of input.
