@@ -66,16 +66,14 @@ def likely_gpus(clues: Clues) -> list[Gpu]:
     if not fitting and clues.compute_capability and clues.sms:  # its memory may be overclocked
         fitting = [gpu for gpu in catalogue() if not clues.against(gpu)]
     own = [gpu for gpu in fitting if gpu in user_gpus()]
-    usual = [gpu for gpu in fitting if gpu.name in USUAL_CARDS and (clues.mem_readings or not clues.sms)]
-    first = own or usual or fitting
-    if len({_build(gpu, clues) for gpu in first}) != 1:
+    first = own or [gpu for gpu in fitting if gpu.name in USUAL_CARDS] or fitting
+    if clues.sms and not clues.mem_readings:  # as in a trace, whose answers hardly rest on the memory
+        builds = {(gpu.compute_capability, gpu.sms, 0) for gpu in own or fitting}
+    else:
+        builds = {(gpu.compute_capability, gpu.sms, gpu.bus_bits) for gpu in first}
+    if len(builds) != 1:
         return []
     return [first[0], *(gpu for gpu in fitting if gpu is not first[0])]
-
-
-def _build(gpu: Gpu, clues: Clues) -> tuple[float, ...]:
-    """What cards must share to give the same answers."""
-    return gpu.compute_capability, gpu.sms, gpu.bus_bits, 0 if clues.mem_readings else gpu.default_mem_mhz
 
 
 def wins_over_guess(gpu: Gpu, clues: Clues, gpu_from: str) -> bool:

@@ -12,6 +12,7 @@ import pandas as pd
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.families import family
 from dvfsmodel.evaluation.folds import Fold, family_folds, run_folds
+from dvfsmodel.model.base_time.base_time import BaseTime
 from dvfsmodel.model.base_time.examples import (
     counted_examples,
     default_row,
@@ -113,7 +114,9 @@ def _shipped_folds(workloads: Sequence[Profile]) -> list[Fold]:
 
 
 def _score_fold(fold: Fold, gpu: Gpu) -> pd.DataFrame:
-    model = Model.fit(fold.training, gpu, fold.settings)
+    # At the default clocks, no other part of the model has anything to learn.
+    base_time = BaseTime.fit(fold.training, gpu, fold.settings)
+    model = replace(Model.fit([], gpu, fold.settings), base_time=base_time)
     unlearnt = {
         name: replace(getattr(model.base_time, name), stored_learners=())
         for name in ("from_counters", "from_source")

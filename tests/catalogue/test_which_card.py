@@ -45,6 +45,11 @@ def test_an_input_that_names_no_card(core_mhz, mem_mhz, hardware, name):
     assert [gpu.name for gpu in likely[:1]] == ([name] if name else [])
 
 
+@pytest.mark.parametrize(("sms", "name"), [(108, "a100"), (132, "h100"), (80, None)])
+def test_an_sm_count_alone_tells_the_card_where_one_generation_has_it(sms, name):
+    assert [gpu.name for gpu in likely_gpus(Clues.of([], [], sms=sms))[:1]] == ([name] if name else [])
+
+
 def test_it_says_which_card_it_took(tmp_path, caplog):
     (tmp_path / "a.csv").write_text("kernel,core_mhz,mem_mhz,time_ms\nk,1380,877,1\n")
     with caplog.at_level("INFO"):

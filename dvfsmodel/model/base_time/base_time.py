@@ -47,12 +47,20 @@ class BaseTime:
 
     @classmethod
     def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> Self:
-        start = cls.of(settings.prior("base_time").of(gpu))
+        prior = settings.prior("base_time")
         if settings.synthetic == "only":
             workloads = [workload for workload in workloads if workload.synthetic]
         counted, interpreted = counted_examples(workloads, gpu), interpreted_examples(workloads, gpu)
+        layers = prior.of(gpu)
+        for kind, kernels in ("counters", counted), ("source", interpreted):
+            # As many kernels as the card's own costs came from replace those, lest the same count twice.
+            if len(kernels) >= layers.get(f"{kind}_kernels", np.inf) > 0:
+                layers[f"{kind}_costs"] = prior.shared[f"{kind}_costs"]
+        start = cls.of(layers)
         from_counters = start.from_counters.trained(counted, gpu, settings)
-        costs = with_rates_of(start.from_source.costs, from_counters.costs, start.from_counters.costs)
+        costs = start.from_source.costs
+        if len(interpreted) < len(counted):
+            costs = with_rates_of(costs, from_counters.costs, costs_from(prior.of(gpu)["counters_costs"]))
         return replace(
             start,
             from_counters=from_counters,

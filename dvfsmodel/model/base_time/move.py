@@ -23,16 +23,18 @@ from dvfsmodel.model.base_time.costs import (
 from dvfsmodel.model.base_time.examples import ran_by_default
 from dvfsmodel.model.base_time.work import clock_ratios
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.profiles.kinds import waits_for_others
+from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
 SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
+COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
 _IN_THE_SMS = (*SM_UNITS, UNNAMED_UNIT, BLOCKS)
 
 
 class Move(NamedTuple):
     """An array for each field, with an element for each launch. Loads are shares of the running time."""
 
-    launch_ms: Floats
+    fixed_ms: Floats  # the launch, and waiting for other GPUs
     running_ms: Floats
     least_ms: Floats  # what the target's data sheet allows at best
     dram_load: Floats  # NaN where the profile tells nothing of it
@@ -40,6 +42,8 @@ class Move(NamedTuple):
     sm_load: Floats  # of its busiest unit; NaN likewise
     arithmetic_load: Floats  # of its busiest floating-point pipe
     occupancy: Floats
+    scattered: Floats  # 0 to 1: from requests of whole lines to a sector for each thread
+    l2_hit_rate: Floats  # of reads; 0 where unknown
     spilled: Floats  # a repeated launch's DRAM traffic over the size of L2; NaN for other launches
     # How many times longer each takes on the target.
     dram_factor: Floats
@@ -68,15 +72,20 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     sm_load = np.max([loads[unit] for unit in _IN_THE_SMS], axis=0)
     arithmetic = np.max([loads[unit] for unit in (FP32, FP64, FP16, TENSOR)], axis=0)
     is_warm = np.array([profile.cache == "warm" for profile in columns.profiles])
+    requests = columns.global_load_instructions + columns.global_store_instructions
+    sectors_a_request = (columns.global_load_sectors + columns.global_store_sectors) / (requests + 1)
+    is_own_work = np.array([not waits_for_others(profile.kernel) for profile in columns.profiles])
     return Move(
-        launch_ms=parts.launch_ms,
-        running_ms=parts.running_ms,
-        least_ms=_least_ms(columns, target),
+        fixed_ms=parts.launch_ms + parts.running_ms * ~is_own_work,
+        running_ms=parts.running_ms * is_own_work,
+        least_ms=_least_ms(columns, target) * is_own_work,
         dram_load=loads[DRAM],
         l2_load=np.maximum(loads[L2], loads[ATOMICS]),
         sm_load=np.where(np.isnan(first_known(*sm_facts)) & (arithmetic == 0), np.nan, sm_load),
         arithmetic_load=arithmetic,
         occupancy=first_known(columns.occupancy, columns.occupancy_limit),
+        scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
+        l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
         dram_factor=mem_ratio * width * source.default_mem_mhz / target.default_mem_mhz,
         l2_factor=core_ratio * l2_factor,

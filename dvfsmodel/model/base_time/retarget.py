@@ -32,6 +32,8 @@ class Split(NamedTuple):
     queue_slack: float = 0.03  # keeps the pressure finite at full load
     capacity_exponent: float = 0.4  # time against the size of L2, for data that it nearly holds
     nearly_held: float = 0.25  # what such data spills, over that size
+    scattered_capacity_exponent: float = 0.3  # likewise for scattered reads of which half hit
+    scattered_load: float = 0.5  # how much more scattered sectors load DRAM than their bytes do
 
     def factor(self, move: Move) -> Floats:
         """How many times longer the launches run on the target."""
@@ -51,7 +53,8 @@ class Split(NamedTuple):
 
     def _terms(self, move: Move) -> tuple[Floats, Floats]:
         """The shares of DRAM, L2, the SMs and waiting in the smooth maximum, and DRAM's share of the last."""
-        dram, sm = np.nan_to_num(move.dram_load), first_known(move.sm_load, self.usual_sm_load)
+        dram = np.minimum(np.nan_to_num(move.dram_load) * (1 + self.scattered_load * move.scattered), 1)
+        sm = first_known(move.sm_load, self.usual_sm_load)
         loads = [dram / self.full_dram_load, move.l2_load / self.full_l2_load, sm / self.full_sm_load]
         busy = np.minimum(loads, 1) ** self.overlap
         terms = np.vstack([busy, np.maximum(1 - busy.sum(axis=0), 0)])
@@ -64,8 +67,10 @@ class Split(NamedTuple):
     def _capacity(self, move: Move) -> Floats:
         """A repeated launch whose data partly stays in L2 feels its size, unless the SMs hide the misses."""
         nearness = np.nan_to_num(np.exp(-(np.log(np.fmax(move.spilled, 1e-9) / self.nearly_held) ** 2) / 2))
-        exposed = np.clip(np.fmax(3 * move.dram_load, 1 - 1.5 * move.sm_load), 0, 1)
-        exponent = self.capacity_exponent * nearness * np.nan_to_num(exposed)
+        idle = np.nan_to_num(np.clip(1 - 1.5 * move.sm_load, 0, 1))
+        exponent = self.capacity_exponent * nearness * np.fmax(np.minimum(3 * move.dram_load, 1), idle)
+        partly_held = 4 * move.l2_hit_rate * (1 - move.l2_hit_rate)
+        exponent += self.scattered_capacity_exponent * move.scattered * partly_held * idle
         return np.asarray(np.clip(move.l2_size_ratio, 0.5, 2) ** exponent)
 
 
@@ -98,7 +103,7 @@ class Retargeting:
 
     def time_ms(self, move: Move) -> Floats:
         return np.asarray(
-            np.maximum(move.launch_ms + move.running_ms * self.split.factor(move), move.least_ms)
+            np.maximum(move.fixed_ms + move.running_ms * self.split.factor(move), move.least_ms)
         )
 
     def moved(self, profiles: Sequence[Profile], source: Gpu, target: Gpu) -> tuple[list[Profile], Floats]:

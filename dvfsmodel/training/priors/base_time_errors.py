@@ -86,8 +86,8 @@ def fitted_errors(
     def fitted(start: Errors, among: Floats) -> Errors:
         terms = ("always", "idle", "unknown") if kind == "source" else ("always", "idle")
         own = fitted_terms(start, terms, lambda each: each.of(whole.drivers), left, whole.families, among)
-        # Our own suite alone cannot tell how other people's kernels are missed. The other suites' cards can.
-        return own._replace(always=hypot(own.always, new_card)) if kind == "source" and not has_real else own
+        # No suite's own misses tell how other kernels are missed. Its costs' misses on other suites do.
+        return own if has_real else own._replace(always=hypot(own.always, new_card))
 
     errors = Errors(new_card=0.0)
     if kind == "counters" and (sparse := _joined(trials, kind, with_operations_only)):

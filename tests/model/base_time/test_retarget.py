@@ -84,3 +84,8 @@ def test_a_time_moves_from_an_unlisted_card_with_a_wider_interval():
     assert guessed.time_ms == pytest.approx(listed.time_ms, rel=0.01)
     assert listed.time_ms == pytest.approx(984 / 3352, rel=0.15)
     assert wide > narrow
+
+
+def test_a_collective_takes_as_long_on_a_faster_card():
+    waiting = Profile(kernel="ncclDevKernel_AllReduce_Sum_f32_RING_LL", time_ms=5.0, dram_utilisation=0.3)
+    assert retarget([waiting], V100, H200)[0][0].time_ms == pytest.approx(5)
