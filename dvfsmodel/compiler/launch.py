@@ -1,6 +1,5 @@
 """What the user asked for, and the complete launch that the interpreter or the GPU then runs."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles import shapes
 from dvfsmodel.profiles.profile import Dim3
 
 # A number, its text as typed on the command line ("@file.npy" included), a .npy file, or a buffer's contents.
@@ -107,11 +107,9 @@ def dim3(value: Any, what: str) -> Dim3 | None:
     """A grid or a block from 256, (16, 16) or "16,16". `what` names it in the message."""
     if value is None:
         return None
-    parts = value if isinstance(value, tuple | list | np.ndarray) else re.split("[,x]", str(value))
-    sizes = [int(part) if re.fullmatch(r"\s*[0-9]{1,20}\s*", str(part)) else 0 for part in parts]
-    if not 1 <= len(sizes) <= 3 or 0 in sizes:
+    text = ",".join(map(str, value)) if isinstance(value, tuple | list | np.ndarray) else str(value)
+    if not (shape := shapes.dim3(text)):
         raise DvfsError(
             f"The {what} must be one to three positive whole numbers, as in 16,16, not {value!r}."
         )
-    x, y, z, *_ = *sizes, 1, 1
-    return x, y, z
+    return shape

@@ -117,6 +117,11 @@ def _file_warnings(compiled: Compiled, request: LaunchRequest, has_run: bool) ->
         )
     elif compiled.host_error and not has_run:
         warnings.append(f"Host code that does not compile here was left out: {compiled.host_error}")
+    if compiled.is_hurried:
+        warnings.append(
+            f"ptxas is slow on {request.path.name}, so its registers are those of a less optimised build. "
+            "The real occupancy may be lower."
+        )
     if not request.kernel and (unused := unused_templates(compiled)):
         warnings.append(
             f"Left out, as nothing instantiates them: {listed(unused)}. Name an instance with --kernel."

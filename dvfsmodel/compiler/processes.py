@@ -20,6 +20,10 @@ Result = TypeVar("Result")
 Process = subprocess.Popen[Any]
 
 
+class TooSlowError(DvfsError):
+    pass
+
+
 @dataclass
 class _Job:
     is_over: bool = False
@@ -76,7 +80,7 @@ def kill(process: Process) -> None:
             os.killpg(process.pid, signal.SIGKILL)  # nvcc leaves its work to children
 
 
-def run_tool(command: Sequence[str | Path], folder: Path) -> tuple[bool, str]:
+def run_tool(command: Sequence[str | Path], folder: Path, limit_s: float | None = None) -> tuple[bool, str]:
     """Whether it succeeded, and all that it printed."""
     with child(
         command,
@@ -89,9 +93,9 @@ def run_tool(command: Sequence[str | Path], folder: Path) -> tuple[bool, str]:
         errors="replace",
     ) as process:
         try:
-            output, _ = process.communicate(timeout=TOOL_LIMIT_S)
+            output, _ = process.communicate(timeout=limit_s or TOOL_LIMIT_S)
         except subprocess.TimeoutExpired:
-            raise DvfsError(
+            raise TooSlowError(
                 f"{Path(command[0]).name} did not finish in {TOOL_LIMIT_S} s. "
                 "Move the kernel to a smaller file, or unroll less."
             ) from None

@@ -11,7 +11,7 @@ import pytest
 
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler import processes
-from dvfsmodel.compiler.cuda import toolchain
+from dvfsmodel.compiler.cuda import ptxas, toolchain
 from dvfsmodel.compiler.cuda.frontend import Source
 from dvfsmodel.compiler.cuda.host_launches import launched_blocks
 from dvfsmodel.compiler.cuda.outline import Outline
@@ -308,6 +308,14 @@ def test_a_compiler_that_does_not_finish_is_stopped(monkeypatch, tmp_path):
     monkeypatch.setattr(processes, "TOOL_LIMIT_S", 0.1)
     with pytest.raises(DvfsError, match="sleep did not finish"):
         processes.run_tool(["sleep", "600"], tmp_path)
+
+
+def test_a_long_kernel_that_ptxas_is_slow_on_still_gets_an_answer(monkeypatch, launches, caplog):
+    monkeypatch.setattr(ptxas, "LONG_STATEMENTS", 1)
+    monkeypatch.setattr(ptxas, "LONG_LIMIT_S", 1e-6)
+    kernel = launches(SIMPLE, defines=("VALUE=271",))["k"].kernel
+    assert (kernel.cubin, kernel.registers > 0) == (None, True)
+    assert "less optimised build" in caplog.text
 
 
 def test_a_misspelt_kernel_shows_the_error_rather_than_no_kernel(launches):

@@ -44,6 +44,7 @@ PATIENCE_S = 3  # then the user is told what takes so long
 class Compiled:
     kernels: list[Kernel]  # in the order of the PTX
     sources: cache.Sources
+    is_hurried: bool = False  # by ptxas, so the kernels may really take more registers
     # The rest is known only of CUDA source.
     parameters: dict[str, tuple[Parameter, ...]] = field(default_factory=dict)  # by entry
     variables: dict[str, Parameter] = field(default_factory=dict)  # by lasting name
@@ -97,7 +98,7 @@ def _build(request: LaunchRequest, gpu: Gpu) -> cache.Made:
             files = [request.path.absolute()]
         else:
             built, files = _build_source(request, _frontend(gpu, Path(folder)))
-        cubin, resources = assemble(built["ptx"], gpu, Path(folder), request.newest_cuda)
+        cubin, resources, built["is_hurried"] = assemble(built["ptx"], gpu, Path(folder), request.newest_cuda)
     order = {entry: place for place, entry in enumerate(re.findall(r"\.entry\s+([\w$%]+)", built["ptx"]))}
     built["resources"] = {
         entry: asdict(resources[entry]) for entry in sorted(resources, key=order.__getitem__)

@@ -1,8 +1,11 @@
 """Machine code, registers and shared memory from ptxas."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.cuda.diagnostics import SHOWN_ERRORS
@@ -13,11 +16,16 @@ from dvfsmodel.compiler.cuda.toolchain import (
     ptx_target,
     target,
 )
-from dvfsmodel.compiler.processes import run_tool
+from dvfsmodel.compiler.processes import TooSlowError, run_tool
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 
 LAST_BEFORE_TURING = 12  # the last CUDA that builds for those cards
+# On a kernel this long ptxas may take minutes, and an analysis needs only its count of registers.
+LONG_STATEMENTS = 10_000
+LONG_LIMIT_S = 4
+
+_Run = Callable[[Path, str, str], tuple[bytes | None, str]]
 _REMEDIES = {
     "requires .target|not supported on": "The card lacks this instruction. Name one that has it with --gpu.",
     "Unresolved extern": "Pass a file that includes both the kernel and that function's definition.",
@@ -32,10 +40,25 @@ class Resources:
     local_bytes: int
 
 
-def assemble(
-    ptx: str, gpu: Gpu, folder: Path, newest_cuda: int | None
-) -> tuple[bytes | None, dict[str, Resources]]:
-    """The cubin, if it runs on this card with a driver that takes `newest_cuda`, and what each entry uses."""
+class Assembled(NamedTuple):
+    cubin: bytes | None  # if it runs on the card
+    resources: dict[str, Resources]  # by entry
+    is_hurried: bool = False  # with less optimisation, which takes fewer registers
+
+
+def assemble(ptx: str, gpu: Gpu, folder: Path, newest_cuda: int | None) -> Assembled:
+    """`newest_cuda` is the driver's, where the kernels are to run."""
+    is_long = any(function.count(";") > LONG_STATEMENTS for function in ptx.split(".entry"))
+    if not is_long or newest_cuda:
+        return _assemble(ptx, gpu, partial(_run, folder=folder), folder, newest_cuda)
+    try:
+        return _assemble(ptx, gpu, partial(_run, folder=folder, limit_s=LONG_LIMIT_S), folder, None)
+    except TooSlowError:
+        hurried = _assemble(ptx, gpu, partial(_run, folder=folder, level=1), folder, None)
+        return Assembled(None, hurried.resources, is_hurried=True)
+
+
+def _assemble(ptx: str, gpu: Gpu, run: _Run, folder: Path, newest_cuda: int | None) -> Assembled:
     assemblers = cuda_files("bin/ptxas")
     if not assemblers:
         raise DvfsError(f"ptxas was not found. Install it: {INSTALL_HINT}")
@@ -43,13 +66,13 @@ def assemble(
         newest_cuda = LAST_BEFORE_TURING
     for assembler in assemblers:
         if newest_cuda is None or _major_version(assembler, folder) <= newest_cuda:
-            cubin, output = _run(assembler, ptx, target(gpu.compute_capability), folder)
+            cubin, output = run(assembler, ptx, target(gpu.compute_capability))
             if cubin:
-                return cubin, _resources(output)
-    cubin, output = _run(assemblers[0], ptx, ptx_target(gpu), folder)
+                return Assembled(cubin, _resources(output))
+    cubin, output = run(assemblers[0], ptx, ptx_target(gpu))
     if cubin is None:
         raise _assembly_error(output)
-    return None, _resources(output)
+    return Assembled(None, _resources(output))
 
 
 def _major_version(assembler: Path, folder: Path) -> int:
@@ -67,7 +90,9 @@ def _assembly_error(output: str) -> DvfsError:
     return DvfsError("\n".join(["The PTX does not assemble:", shown, *remedies]))
 
 
-def _run(assembler: Path, ptx: str, arch: str, folder: Path) -> tuple[bytes | None, str]:
+def _run(
+    assembler: Path, ptx: str, arch: str, folder: Path, level: int = 3, limit_s: float | None = None
+) -> tuple[bytes | None, str]:
     """PTX made for a newer card or by a newer CUDA is still good if it uses nothing new."""
 
     def older(found: re.Match[str]) -> str:
@@ -75,7 +100,11 @@ def _run(assembler: Path, ptx: str, arch: str, folder: Path) -> tuple[bytes | No
 
     def attempt(text: str) -> tuple[bool, str]:
         (folder / "module.ptx").write_text(text, "utf-8")
-        return run_tool([assembler, "-v", f"-arch={arch}", "module.ptx", "-o", "module.cubin"], folder)
+        return run_tool(
+            [assembler, "-v", f"-O{level}", f"-arch={arch}", "module.ptx", "-o", "module.cubin"],
+            folder,
+            limit_s,
+        )
 
     ptx = re.sub(r"(?m)^([ \t]*\.target\s+)sm_(\d{1,3})[af]?", older, ptx)
     succeeded, output = attempt(ptx)
