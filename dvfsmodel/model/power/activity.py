@@ -11,8 +11,10 @@ from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.profiles.utilisation import Utilisation, utilisation
 
 UNITS = ("active", "dram", "issue", "fp32", "fp64", "fp16", "tensor", "shared", "l1", "l2")
-ACTIVE, DRAM, ISSUE = 0, 1, 2
+ACTIVE, DRAM, ISSUE, SHARED, L2 = map(UNITS.index, ("active", "dram", "issue", "shared", "l2"))
 PIPES = slice(UNITS.index("fp32"), UNITS.index("l1"))
+# Medians of the H100's kernels that use over half of the arithmetic's peak.
+ISSUED_PER_OPERATION, SHARED_PER_ARITHMETIC, L2_PER_TENSOR, H100_TENSOR_FLOPS = 1.25, 0.8, 0.9, 4096
 IDLE_ACTIVITY = 0.001
 PRIOR_KERNELS = 3  # what earlier typical values weigh against new kernels
 
@@ -30,20 +32,17 @@ class Typical(NamedTuple):
 
     means: Sequence[float] = (0.9, 0.4, 0.4, 0.1, 0.02, 0.0, 0.0, 0.2, 0.15, 0.2)
     deviations: Sequence[float] = (0.2, 0.3, 0.2, 0.1, 0.1, 0.05, 0.1, 0.25, 0.2, 0.15)
-    issued_per_operation: float = 1.25  # instructions, in synthetic kernels above half of the arithmetic peak
+    implied_share: float = 1.0  # how far the work that arithmetic implies in other units is believed
 
     def activity(self, columns: Columns, gpu: Gpu) -> Activity:
         """Unknown units get typical values, in proportion to what is known to be busy."""
         shares = utilisation(columns, gpu)
         seen, typical = _units(shares), np.array(self.means)
         guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
-        if np.isnan(issue := seen[:, ISSUE]).any():
-            sm = gpu.sm
-            arithmetic = np.nansum([shares.fp32 * sm.fp32_lanes, shares.fp64 * sm.fp64_lanes], axis=0)
-            least = self.issued_per_operation * arithmetic / (WARP_THREADS * sm.issue_slots)
-            guesses[:, ISSUE] = np.maximum(guesses[:, ISSUE], np.minimum(least, 1))
-            issue = first_known(issue, guesses[:, ISSUE])
-        guesses[:, PIPES] = typical[PIPES] * issue[:, None] / typical[ISSUE]
+        implied = self.implied_share * _implied(shares, gpu)
+        guesses[:, ISSUE] = first_known(seen[:, ISSUE], np.maximum(guesses[:, ISSUE], implied[:, ISSUE]))
+        guesses[:, PIPES] = typical[PIPES] * guesses[:, ISSUE, None] / typical[ISSUE]
+        guesses = np.maximum(guesses, implied)
         return Activity(shares, seen, first_known(seen, guesses))
 
     def updated(self, seen: Floats) -> "Typical":
@@ -55,6 +54,18 @@ class Typical(NamedTuple):
         return Typical(
             *((found * counts + np.array(self[:2]) * PRIOR_KERNELS) / (counts + PRIOR_KERNELS)).tolist()
         )
+
+
+def _implied(shares: Utilisation, gpu: Gpu) -> Floats:
+    """Arithmetic has to be issued and fed."""
+    sm = gpu.sm
+    lanes = np.fmax(shares.fp32, 0) * sm.fp32_lanes + np.fmax(shares.fp64, 0) * sm.fp64_lanes
+    tensor = np.fmax(shares.tensor, 0) * min(sm.tensor_flops / H100_TENSOR_FLOPS, 1)
+    implied = np.zeros((len(lanes), len(UNITS)))
+    implied[:, ISSUE] = ISSUED_PER_OPERATION * lanes / (WARP_THREADS * sm.issue_slots)
+    implied[:, SHARED] = SHARED_PER_ARITHMETIC * (lanes / (WARP_THREADS * sm.issue_slots) + tensor)
+    implied[:, L2] = L2_PER_TENSOR * tensor
+    return np.minimum(implied, 1)
 
 
 def _units(shares: Utilisation) -> Floats:

@@ -28,8 +28,8 @@ VIEWS = {
 }  # fmt: skip
 
 
-def features(columns: Columns, gpu: Gpu, activity: Activity, estimate_share: Floats) -> Floats:
-    """`estimate_share` is the physics' estimate over the card's scale. Roots spread out the small shares."""
+def features(columns: Columns, gpu: Gpu, activity: Activity, busyness: Floats) -> Floats:
+    """`busyness` sums the units' activity by their power. Roots spread out the small shares."""
     shares = activity.shares
     return np.sqrt(np.array([
         *activity.seen.T,
@@ -45,7 +45,7 @@ def features(columns: Columns, gpu: Gpu, activity: Activity, estimate_share: Flo
         shares.issue * columns.shared_instructions / (columns.warp_instructions + 1),
         columns.fp32_flops / (columns.fp32_instructions + 1),
         np.log1p(1e3 * columns.time_ms),
-        estimate_share,
+        busyness,
         np.isnan(activity.seen).mean(axis=1),
         np.full(len(columns), gpu.compute_capability),
     ])).T  # fmt: skip

@@ -18,16 +18,15 @@ from dvfsmodel.profiles.profile import Profile
 
 SAME_CLOCK = 1.002  # a mean clock falls this far short of the one that was set
 OVER_LIMIT = 1.02  # only a card at its lowest clock reads more
-LEAST_BUSY_SHARE = 0.02  # of the idle power: a reading under it still leaves the kernels this much
 
 
 def fell_short(rows: Points) -> Values:
     return rows.requested_core_mhz > SAME_CLOCK * rows.core_mhz
 
 
-def sustained_w(
+def sustained(
     curves: PowerCurve, at: Points, estimate_w: Floats, error: Floats, was_timed: Values, programs: Programs
-) -> tuple[Floats, Values]:
+) -> tuple[PowerCurve, Floats, Values]:
     """Estimates brought into line with their program's reading or its limit; and whether it keeps that limit.
 
     Work that was timed at a clock probably kept its limit there. But a profiler times brief bursts, which the
@@ -41,10 +40,13 @@ def sustained_w(
     stands = np.where(was_timed, is_sure * (at.time_ms < BURST_MS), 1)
     was_held = fell_short(at) & (mean_w > NEAR_LIMIT * most_w)
     target_w = np.where(was_held, most_w, np.where(over > 0, most_w * np.exp(over * stands), mean_w))
-    reading_w = programs.readings_w(at.power_w)
-    above_idle_w = np.maximum(first_known(reading_w, target_w) - idle_w, LEAST_BUSY_SHARE * idle_w)
-    power_w = idle_w + (estimate_w - idle_w) * above_idle_w / (mean_w - idle_w)
-    return power_w, (target_w <= most_w) | (reading_w > 0)
+    # A program's reading corrects its idle power too, which is most of it where the GPU mostly waits.
+    reading_w, busy_w = programs.readings_w(at.power_w), mean_w - idle_w
+    reading_w[~np.isnan(at.power_w)] = np.nan
+    root = (np.sqrt(idle_w**2 + 4 * busy_w * reading_w) - idle_w) / (2 * busy_w)
+    idle_scale, busy_scale = first_known(root, 1.0), first_known(root**2, np.maximum(target_w - idle_w, 1e-3) / busy_w)
+    power_w = idle_scale * idle_w + busy_scale * (estimate_w - idle_w)
+    return curves.scaled([idle_scale] * 3 + [1.0] * 3), power_w, (target_w <= most_w) | (reading_w > 0)
 
 
 def held_to_limit(

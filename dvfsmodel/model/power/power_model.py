@@ -16,7 +16,7 @@ from dvfsmodel.model.power.activity import DRAM, Activity, Typical
 from dvfsmodel.model.power.correction import features
 from dvfsmodel.model.power.errors import Errors, time_errors
 from dvfsmodel.model.power.generations import generation_of, guessed_physics, nearest_generation, scale_of
-from dvfsmodel.model.power.holding import held_to_limit, sustained_w
+from dvfsmodel.model.power.holding import held_to_limit, sustained
 from dvfsmodel.model.power.limit import raised_w, rated_limit_w, was_burst
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.programs import Programs
@@ -76,7 +76,7 @@ class PowerModel:
         if (unread := np.isnan(at.power_w)).any():
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
             was_timed = time.prior.measured_ms > 0
-            power_w, keeps_limit = sustained_w(
+            curves, power_w, keeps_limit = sustained(
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
             )
             at = at._replace(power_w=first_known(at.power_w, power_w))
@@ -104,7 +104,7 @@ class PowerModel:
         units_w = self.physics.unit_shares * self.scale.core_w * (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
         units_w[:, DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
         unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=1))
-        seen = features(columns, gpu, activity, physics_w / self.scale.core_w)
+        seen = features(columns, gpu, activity, activity.completed @ self.physics.unit_shares)
         return Estimate(curves, physics_w, seen, unknown_w / physics_w)
 
     def correction(self, seen: Floats) -> Floats:

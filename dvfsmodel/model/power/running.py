@@ -100,7 +100,15 @@ def leading_row(workload: Profile) -> Profile:
 
 def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
     """The clock at which work that took this long draws its reading, or else its limit."""
+    cap_mhz = Columns(rows).core_mhz
+    found_mhz = _next_clocks_mhz(rows, gpu, power, cap_mhz, cap_mhz)
+    # Counts mean busier units at the clock that was found, and the estimate follows them.
+    return _next_clocks_mhz(rows, gpu, power, cap_mhz, found_mhz) if (found_mhz < cap_mhz).any() else found_mhz
+
+
+def _next_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel, cap_mhz: Floats, guess_mhz: Floats) -> Floats:
     columns, programs = Columns(rows), Programs(rows)
+    columns.core_mhz = guess_mhz  # type: ignore[attr-defined]
     at, activity = Points.of(columns), power.typical.activity(columns, gpu)
     curves = power.physics.curves(power.scale, activity, at)
     estimate_w, error = power.estimated(columns, gpu, activity, at)
@@ -119,7 +127,7 @@ def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats
         return programs.typical(curves.idle_w(core_mhz, at.mem_mhz))
 
     limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
-    at_cap = idle_w(at.core_mhz), above_idle_w(at.core_mhz)
+    at_cap = idle_w(cap_mhz), above_idle_w(cap_mhz)
     peak_share = (at_cap[0] + curves.peak_ratio * (reading_w - at_cap[0])) / limit_w
     held_chance, pinned_chance = (_chance(share) for share in (peak_share, reading_w / limit_w))
     # Held work would have drawn more at its cap: as much more as the estimate and its error make likely.
@@ -130,10 +138,10 @@ def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats
     running_mhz = held_mhz(
         lambda core_mhz: idle_w(core_mhz) + weight * above_idle_w(core_mhz),
         first_known(reading_w, limit_w),
-        np.minimum(np.maximum(curves.lowest_mhz, min(gpu.core_clocks_mhz)), at.core_mhz),
-        at.core_mhz,
+        np.minimum(np.maximum(curves.lowest_mhz, min(gpu.core_clocks_mhz)), cap_mhz),
+        cap_mhz,
     )
-    return np.where(held_chance < 0.01, at.core_mhz, np.minimum(running_mhz, at.core_mhz))
+    return np.where(held_chance < 0.01, cap_mhz, np.minimum(running_mhz, cap_mhz))
 
 
 def _with_other_clocks(

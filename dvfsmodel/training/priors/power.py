@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -118,9 +119,12 @@ def _with_physics(
 ) -> tuple[Prior, Floats]:
     """One fit of offsets for all cards, each generation, each card, and each of a card's several specimens."""
     cards, generations = [each.gpu.name for each in sources], [generation_of(each.gpu) for each in sources]
+    # Limits alone, with neither clocks nor counters, show how one card behaves and not why.
+    seen = (each.has_activity.any() or each.clocked.time_ms.size for each in samples)
+    known = list(dict.fromkeys(compress(generations, seen)))
     layers = [
         (FOR_ALL, [True] * len(sources)),
-        *((BY_GENERATION, np.equal(generations, name)) for name in dict.fromkeys(generations)),
+        *((BY_GENERATION, np.equal(generations, name)) for name in known),
         *((BY_CARD, np.equal(cards, name)) for name in dict.fromkeys(cards)),
         *(
             (BY_SPECIMEN, row)
@@ -147,7 +151,7 @@ def _with_physics(
     fitted = ({"offsets": Physics(*row)._asdict()} for row in offsets.tolist())
     return Prior(
         {**prior.shared, **next(fitted)},
-        {name: next(fitted) for name in dict.fromkeys(generations)},
+        {name: next(fitted) for name in known},
         {name: {**prior.cards[name], **next(fitted)} for name in dict.fromkeys(cards)},
     ), offsets
 
