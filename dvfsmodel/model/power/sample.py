@@ -22,6 +22,7 @@ from dvfsmodel.profiles.profile import Profile
 
 INDEPENDENT_ROWS = 5  # a kernel's rows share their misses, so a long sweep counts for little more than this
 INDEPENDENT_WORKLOADS = 2  # likewise of one family
+MOST_WORKLOADS = 60  # and of one set, so that a synthetic suite does not drown real kernels
 SWEPT = 0.15  # in log clock: any less may be one setting, or its throttling
 GRID = np.geomspace(LOWEST_CLOCK, 1, 28)  # shares of the top clock, at which the time curves are tabulated
 MOST_ROWS = 24  # of one kernel and kind: the rest of a dense sweep would only slow the fit
@@ -94,6 +95,7 @@ class Sample:
             [family(each.kernel) for each in self.workloads], return_inverse=True, return_counts=True
         )
         shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
+        shares *= min(1, MOST_WORKLOADS / shares.sum())
         return [
             each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
         ]
