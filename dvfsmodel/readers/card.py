@@ -9,12 +9,12 @@ from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.catalogue.inference import MOST_MISREADING, Clues, likely_gpus, wins_over_guess
 from dvfsmodel.catalogue.lookup import CLOCK_TOLERANCE, find_gpu, same_gpu, snap_clock
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.readers.rows import (
     Row,
     add_note,
     clock_pair,
     column,
-    grouped,
     is_estimate,
     launch_warps,
     place,

@@ -12,7 +12,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.costs import L1, L2, LAUNCH, PLACES, SHARED, SM_UNITS
 from dvfsmodel.model.base_time.work import Work
-from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 _OF_A_MEASUREMENT = (
@@ -26,7 +26,7 @@ _OF_A_MEASUREMENT = (
 _FIELDS = [field.name for field in dataclass_fields(Profile)]
 
 
-def activity(work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, Floats]:
+def activity(columns: Columns, work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, Floats]:
     """Profile fields, at the card's default clocks."""
 
     def of_peak(*names: str) -> Floats:
@@ -42,6 +42,11 @@ def activity(work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, 
         "l2_utilisation": busy[L2],
         "dram_utilisation": of_peak("dram_read", "dram_write"),
     } | {f"{pipe}_utilisation": sms_used * of_peak(pipe) for pipe in ("fp32", "fp64", "fp16", "tensor")}
+    for name, count in (
+        ("l1_utilisation", columns.shared_wavefronts),
+        ("l2_utilisation", columns.l2_read_bytes),
+    ):
+        fractions[name] = np.where(np.isnan(count), np.nan, fractions[name])  # not counted is not idle
     ipc = np.minimum(of_peak("issue"), 1) * gpu.sm.issue_slots
     return {name: np.minimum(fraction, 1) for name, fraction in fractions.items()} | {"ipc": ipc}
 

@@ -113,7 +113,7 @@ class BaseTime:
             seen = Seen(columns)
             time_ms = working_ms + np.ceil(work.placement.waves) * seen.path_wait_ms
             variance = variance * (working_ms / time_ms) ** 2 + seen.count_log_error**2
-        fields = activity(work, estimator.costs, time_ms, gpu) | {"time_ms": time_ms}
+        fields = activity(columns, work, estimator.costs, time_ms, gpu) | {"time_ms": time_ms}
         variance += guess_variance(gpu, fields["dram_utilisation"], self.retargeting.guess_errors)
         return fields, np.sqrt(variance)
 

@@ -35,6 +35,7 @@ GBDT = {
     "colsample_bynode": 0.25,
     "base_score": 0,
 }
+OWN_GBDT = GBDT | {"trees": 50, "learning_rate": 0.15}  # a card's own has only the rest to learn
 SVR = {"C": 0.2, "epsilon": 0.01, "gamma": 0.015}
 
 
@@ -110,7 +111,7 @@ class Estimator:
             timed.families,
             weights=timed.weights,
             seed=settings.seed,
-            gbdt=GBDT,
+            gbdt=OWN_GBDT,
             svr=SVR,
         )
         errors = self.errors._replace(new_card=0.0)
