@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from dvfsmodel.answers.explanations import explain as explain
     from dvfsmodel.answers.predictions import predict as predict
     from dvfsmodel.answers.recommendations import recommend as recommend
     from dvfsmodel.curves.budget import share_power as share_power
@@ -29,6 +30,7 @@ _MODULES = {
     "Profile": "profiles.profile",
     "UnmetLimits": "curves.choice",
     "evaluate": "evaluation.evaluate",
+    "explain": "answers.explanations",
     "load": "model.load",
     "predict": "answers.predictions",
     "profile": "inputs.gather",

@@ -11,6 +11,7 @@ from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.tables.names import short_name
 
 WORTH_A_RUN = 0.01  # of the energy
+LOWEST_RUN = 0.55  # of the present clock: about where the voltage stops falling, and with it the saving
 MOST_KERNELS = 3
 
 
@@ -35,10 +36,16 @@ def _next_run(work: Tunable[float], among: Setting, goal: Goal) -> str:
     )
     hopes = 1 - (1 - np.asarray(everywhere.energy_saving)) * (1 + quickest) / (1 + slowdown)
     hopes = np.minimum(hopes, np.asarray(everywhere.energy_saving_high))
+    now = work.compare(work.choose(among, goal)[0], goal).prediction()
+    own = work.predict(*work.reference)
+    lowest_mhz = min(LOWEST_RUN * own.running_core_mhz, now.running_core_mhz)
+    is_open = (everywhere.running_core_mhz >= lowest_mhz) & (
+        everywhere.mem_mhz >= min(own.mem_mhz, now.mem_mhz)
+    )
     if goal.max_slowdown is not None:
-        hopes = np.where(quickest <= goal.max_slowdown, hopes, -np.inf)
-    best = int(hopes.argmax())
-    saving = work.compare(work.choose(among, goal)[0], goal).prediction().energy_saving or 0.0
+        is_open &= quickest <= goal.max_slowdown
+    hopes = np.where(is_open, hopes, -np.inf)
+    best, saving = int(hopes.argmax()), now.energy_saving or 0.0
     if hopes[best] - saving < WORTH_A_RUN:
         return "another run is unlikely to unlock a larger saving."
     setting = f"at {everywhere.core_mhz[best]:.0f}/{everywhere.mem_mhz[best]:.0f} MHz"

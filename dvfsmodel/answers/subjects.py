@@ -1,7 +1,6 @@
 """The kernels that a question is about, each with the model that answers for it."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -23,6 +22,7 @@ from dvfsmodel.inputs.gather import as_sources, profile
 from dvfsmodel.model.load import load, model_of
 from dvfsmodel.model.model import Model
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.timeline import Timeline
 
@@ -101,9 +101,7 @@ def find_subjects(*, gpu: str | None = None, model: ModelChoice = None, **inputs
         card = get_gpu(gpu)  # fails likewise
     # A model of several cards answers for each on its own.
     apart = {name for name in names if not card or (loaded and not gpu and loaded.of_gpu(name) is not loaded)}
-    groups = defaultdict(list)
-    for each in profiles:
-        groups[each.gpu if each.gpu in apart else None, each.timeline].append(each)
+    groups = grouped(profiles, lambda each: (each.gpu if each.gpu in apart else None, each.timeline))
     model_for = cache(model_of)
     return [
         Subject.of(loaded.of_gpu(name) if loaded else model_for(target_gpu(card or None, group)), group)
@@ -117,9 +115,8 @@ def _against_one_setting(curves: Fleet, profiles: Sequence[Profile]) -> tuple[Fl
     own = np.array([np.broadcast_to(each, len(curves)) for each in (*curves.reference, own_limits_w)])
     if not np.ptp(own, axis=1).any():
         return curves, Setting(*curves.reference)
-    by_input = defaultdict(list)
-    for index, each in enumerate(profiles):
-        by_input[each.origin and each.origin.rsplit(", ", 1)[0]].append(index)
+    files = [each.origin and each.origin.rsplit(", ", 1)[0] for each in profiles]
+    by_input = grouped(range(len(files)), files.__getitem__)
     shared = own.copy()
     for indices in by_input.values():
         core, mem, limit_w = own[:, indices]

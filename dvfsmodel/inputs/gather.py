@@ -80,6 +80,10 @@ def profile(
         from dvfsmodel.device.watch import watch_gpu
 
         measured += watch_gpu(watch_s)
+    if any(each.timeline for each in measured):
+        from dvfsmodel.model.library.estimates import with_estimates
+
+        measured = with_estimates(measured)
     analysed = _profile_sources(requests, card or default_gpu(mem_mhz), static, counters) if requests else []
     return _named(measured, analysed, kernel_names(launch.get("kernel")), several or not code)
 
