@@ -45,10 +45,11 @@ def utilisation(folder):
     profiles, measured = measured_kernels(RECORDED / "network-kernels.csv.gz")
     times = pd.Series([each.time_ms for each in profiles], [each.origin for each in profiles])
     weights = times / times.groupby(level=0).transform("sum")
+    gpu = get_gpu("h100")
     for algo in "gbdt", "svr":
         learner = fit_library_kernels(algo)
         for view in VIEWS:
-            predicted = learner.predict(features(in_view(profiles, view), get_gpu("h100")))
+            predicted = learner.predict(features(in_view(profiles, view), gpu), gpu)
             points = {unit: 100 * weights * abs(predicted[unit] - measured[unit]) for unit in ("dram", "tensor")}
             yield f"{algo}, from the {view}", pd.DataFrame(points).groupby(level=0).sum()
 

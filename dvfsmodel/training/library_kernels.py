@@ -12,13 +12,12 @@ from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.drafts import draft_of
 from dvfsmodel.folders import shipped
 from dvfsmodel.model.library.features import features
-from dvfsmodel.model.library.learner import UNITS, LibraryKernels, learner_file
+from dvfsmodel.model.library.learner import CARD, UNITS, LibraryKernels, learner_file
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.shapes import dim3
 
-CARD = "h100"
 # What is left of a kernel's profile in each kind of input.
 VIEWS: dict[str, dict[str, None]] = {
     "shapes": {},

@@ -57,7 +57,7 @@ def _is_recognised(profile: Profile) -> bool:
 
 def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
     seen, (sm_cycles, peak_bytes) = features(profiles, gpu), peaks(Columns(profiles), gpu)
-    shares = shipped_learner().predict(seen)
+    shares = shipped_learner().predict(seen, gpu)
     if (waits := np.array([waits_for_others(each.kernel) for each in profiles])).any():
         blocks = np.array([prod(each.grid or [WAITING_SMS]) for each in profiles])
         waiting = WAITING | {"active": np.minimum(blocks / gpu.sms, 1)}

@@ -7,6 +7,7 @@ from math import nan, prod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
@@ -20,7 +21,7 @@ OLDER_INSTRUCTIONS_RATE = 0.62  # from Hopper on, of the tensor cores' rate, thr
 MOST_OVER_PEAK = 4  # shapes that ask for more are of something that the kernel only looks into, like a cache
 
 _NEWER_INSTRUCTIONS = re.compile(r"nvjet|sm_?(9|1\d)\d|gmma|cutlass3x|triton", re.IGNORECASE)
-_TILE = re.compile(r"(?:_|tilesize)(\d+)x(\d+)")
+_TILE = re.compile(r"(?:_|tilesize)([1-9]\d*)x(\d+)")
 _VECTOR = re.compile(r"vectorized_elementwise_kernel<(\d+).*rray<char ?\*, (\d+)")
 _BACKWARD = re.compile(r"backward|bwd|bprop|grad|_bw|cutlassB", re.IGNORECASE)
 _COSTLY = re.compile(r"gelu|silu|tanh|sigmoid|exp|log|div|sqrt|sin|cos", re.IGNORECASE)
@@ -50,10 +51,13 @@ class Features(NamedTuple):
     has_older_instructions: Floats
     element_bytes: Floats
     narrow_tile: Floats
-    tile_area: Floats
+    tile_intensity: Floats  # operations for each byte of its inputs, in a 16-bit format
     is_backward: Floats
     is_costly: Floats
     kind: Floats  # its place in KINDS
+
+    def is_of(self, kind: str) -> NDArray[np.bool_]:
+        return np.asarray(self.kind == list(KINDS).index(kind))
 
     def matrix(self) -> Floats:
         return np.column_stack([*self[:-1], self.kind[:, None] == np.arange(len(KINDS))])
@@ -128,7 +132,7 @@ def _of_name(kernel: str, form: str | None, gpu: Gpu) -> tuple[float, ...]:
         is_older,
         element_bytes,
         min(tile),
-        prod(tile),
+        prod(tile) / sum(tile),
         bool(_BACKWARD.search(kernel)),
         bool(_COSTLY.search(kernel)),
         [*KINDS, kind].index(kind),

@@ -9,42 +9,47 @@ from typing import Any, Self
 
 import numpy as np
 
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.folders import shipped
 from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict
 from dvfsmodel.model.library.features import Features
+from dvfsmodel.model.library.first_guess import MOST_DRAM, first_guess, ramp
 from dvfsmodel.profiles.columns import Floats, first_known
 
-# `lanes` is the FP32 or FP64 units' share in a product that uses no tensor cores; `writes` is of DRAM's traffic.
+CARD = "h100"  # that the operators were measured on
+# `lanes` is the FP32 or FP64 units, in a product that uses no tensor cores. `writes` is of DRAM's traffic.
 UNITS = ("dram", "tensor", "lanes", "issue", "shared", "l2", "active", "occupancy", "writes")
-MOST_DRAM = 0.93  # of the peak: no kernel moves more
-GBDT = {"trees": 120, "max_depth": 5, "learning_rate": 0.07, "min_child_weight": 3, "colsample_bynode": 0.5}
+# A few operators fall on a slow path of their library, so large misses count in proportion, not squared.
+GBDT = {"trees": 120, "max_depth": 5, "learning_rate": 0.06, "min_child_weight": 2, "colsample_bynode": 0.5}
+GBDT |= {"objective": "reg:pseudohubererror", "huber_slope": 0.15, "base_score": 0}  # type: ignore[dict-item]
 SVR = {"C": 0.5, "epsilon": 0.01}
+MIDDLE = 0.3  # where the units without a first guess start from
 
 
 @dataclass(frozen=True)
 class LibraryKernels:
-    """The shapes give a first figure where they are known, and a learner for each unit corrects it."""
-
-    learners: Mapping[str, Learner]
+    learners: Mapping[str, Learner]  # of what each unit's first guess misses
 
     @classmethod
-    def fit(cls, seen: Features, measured: Mapping[str, Floats], weights: Floats, algo: str = "gbdt") -> Self:
-        matrix, first, learners = seen.matrix(), _by_shapes(seen), {}
+    def fit(cls, seen: Features, measured: Mapping[str, Floats], weights: Floats, algo: str) -> Self:
+        (matrix, first), learners = _inputs(seen), {}
         for unit in UNITS:
-            misses = measured[unit] - first.get(unit, 0)
+            misses = measured[unit] - first.get(unit, MIDDLE)
             known = ~np.isnan(misses) & _has(seen, unit)
             learners[unit] = fit_learner(
                 algo, matrix[known], misses[known], weights=weights[known], gbdt=GBDT, svr=SVR
             )
         return cls(learners)
 
-    def predict(self, seen: Features) -> dict[str, Floats]:
-        matrix, first = seen.matrix(), _by_shapes(seen)
-        return {
-            unit: _has(seen, unit)
-            * np.clip(first.get(unit, 0) + learner.predict(matrix), 0, MOST_DRAM if unit == "dram" else 1)
+    def predict(self, seen: Features, gpu: Gpu) -> dict[str, Floats]:
+        matrix, first = _inputs(seen)
+        shares = {
+            unit: _has(seen, unit) * np.clip(first.get(unit, MIDDLE) + learner.predict(matrix), 0, 1)
             for unit, learner in self.learners.items()
         }
+        shares["dram"] = np.minimum(shares["dram"], MOST_DRAM)
+        return _with_own_bandwidth(shares, seen, gpu)
 
     def to_dict(self) -> dict[str, Any]:
         return {unit: learner.to_dict() for unit, learner in self.learners.items()}
@@ -60,22 +65,29 @@ def shipped_learner() -> LibraryKernels:
     return LibraryKernels({unit: learner_from_dict(each) for unit, each in stored.items()})
 
 
+def _inputs(seen: Features) -> tuple[Floats, dict[str, Floats]]:
+    first = first_guess(seen)
+    return np.column_stack([seen.matrix(), first["dram"], first["tensor"]]), first
+
+
 def _has(seen: Features, unit: str) -> Any:
     if unit == "lanes":
         return seen.multiplies > seen.uses_tensor_cores
     return seen.uses_tensor_cores > 0 if unit == "tensor" else np.ones(len(seen.kind), dtype=bool)
 
 
-def _by_shapes(seen: Features) -> dict[str, Floats]:
-    """Where nothing is known, the middle of the range."""
-    traffic, arithmetic = (
-        first_known(seen.traffic, seen.launch_traffic, 0.5),
-        first_known(seen.arithmetic, 0.5),
+def _with_own_bandwidth(shares: dict[str, Floats], seen: Features, gpu: Gpu) -> dict[str, Floats]:
+    """Where nothing tells a kernel's bytes, the same work fills a narrower bus further, and then waits for it."""
+    is_blind = np.isnan(first_known(seen.traffic, seen.launch_traffic)) & (seen.uses_tensor_cores == 0)
+    narrower = max(_bytes_per_sm_cycle(get_gpu(CARD)) / _bytes_per_sm_cycle(gpu), 1)
+    demand = shares["dram"] * np.where(is_blind, narrower, 1)
+    slower = np.maximum(demand / np.maximum(MOST_DRAM * ramp(seen), shares["dram"]), 1)
+    return (
+        shares
+        | {unit: shares[unit] / slower for unit in ("lanes", "issue", "shared", "l2")}
+        | {"dram": demand / slower}
     )
-    # Traffic that fits in L2 partly stays there.
-    spilled = 1 / (1 + 0.3 * np.exp(-seen.reach) / np.maximum(traffic, 0.01))
-    return {
-        "dram": np.minimum(traffic * spilled, MOST_DRAM),
-        "tensor": np.minimum(arithmetic, 1),
-        "lanes": np.minimum(arithmetic, 1),
-    }
+
+
+def _bytes_per_sm_cycle(gpu: Gpu) -> float:
+    return gpu.dram_bytes_per_cycle * gpu.default_mem_mhz / (gpu.sms * gpu.default_core_mhz)
