@@ -71,6 +71,7 @@ def shares(launches):
             "l2": (launches.l2_read_bytes + launches.l2_write_bytes) / sm_cycles / L2_BYTES_PER_SM_CYCLE,
             "active": launches.active_cycles / launches.cycles,
             "occupancy": launches.occupancy,
+            "clock": (launches.core_mhz / GPU.default_core_mhz).clip(upper=1),
             "writes": launches.dram_write_bytes / dram_bytes.clip(lower=1),
         }
     ).round(3)

@@ -22,6 +22,7 @@ WAITING = dict.fromkeys(UNITS, 0.0) | {
     "l2": 0.02,
     "occupancy": 0.1,
     "writes": 0.5,
+    "clock": 1,
 }
 WAITING_SMS = 16  # where its grid is unknown
 NOTE = "Its counts and utilisations are estimated from its {}, not measured."
@@ -62,6 +63,7 @@ def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
         blocks = np.array([prod(each.grid or [WAITING_SMS]) for each in profiles])
         waiting = WAITING | {"active": np.minimum(blocks / gpu.sms, 1)}
         shares = {unit: np.where(waits, waiting[unit], shares[unit]) for unit in UNITS}
+    sm_cycles *= np.where([each.core_is_cap for each in profiles], shares["clock"], 1)
     is_fp64 = np.array([format_of(each) == "fp64" for each in profiles])
     has_lanes = seen.multiplies > seen.uses_tensor_cores
     flops = (

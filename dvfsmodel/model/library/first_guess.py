@@ -32,6 +32,7 @@ def first_guess(seen: Features) -> dict[str, Floats]:
             np.minimum(traffic * spilled, MOST_DRAM), filled * np.interp(streaming, (0, 1), DRAM_RANGE)
         ),
         "tensor": first_known(arithmetic, filled * np.interp(streaming, (0, 1), TENSOR_RANGE)),
+        "clock": np.ones(len(filled)),
         "lanes": first_known(arithmetic, filled * np.interp(streaming, (0, 1), TENSOR_RANGE)),
     }
 

@@ -19,12 +19,13 @@ from dvfsmodel.profiles.columns import Floats, first_known
 
 CARD = "h100"  # that the operators were measured on
 # `lanes` is the FP32 or FP64 units, in a product that uses no tensor cores. `writes` is of DRAM's traffic.
-UNITS = ("dram", "tensor", "lanes", "issue", "shared", "l2", "active", "occupancy", "writes")
+# `clock` is of the default: the card slows itself under tensor work, before any power limit acts.
+UNITS = ("dram", "tensor", "lanes", "issue", "shared", "l2", "active", "occupancy", "writes", "clock")
 # A few operators fall on a slow path of their library, so large misses count in proportion, not squared.
 GBDT = {"trees": 120, "max_depth": 5, "learning_rate": 0.06, "min_child_weight": 2, "colsample_bynode": 0.5}
 GBDT |= {"objective": "reg:pseudohubererror", "huber_slope": 0.15, "base_score": 0}  # type: ignore[dict-item]
 SVR = {"C": 0.5, "epsilon": 0.01}
-MIDDLE = 0.3  # where the units without a first guess start from
+MIDDLE = 0.3  # where the shares without a first guess start from
 
 
 @dataclass(frozen=True)
