@@ -18,7 +18,7 @@ from dvfsmodel.errors import DvfsError
 COMPILE_S = 0.07
 TIME_S = 0.03
 ENERGY_S = 0.28
-SETTLING_S = 1.0  # under a lowered limit, the mean of kernels that reach it and kernels that do not
+SETTLING_S = 2.0  # under a lowered limit, the mean of kernels that reach it and kernels that do not
 COUNT_S = {Counts.all: 0.3, Counts.quick: 0.06, Counts.source: 0.5, Counts.none: 0.0}
 
 

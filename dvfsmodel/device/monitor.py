@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from statistics import fmean, median_low
 from typing import NamedTuple
 
+import numpy as np
+
 from dvfsmodel.device.nvml import NvmlDevice
+from dvfsmodel.profiles.columns import Floats
 
 INTERVAL_S = 0.05  # the power sensor steps every 100 ms
 FEWEST_FOR_POWER = 6  # in a shorter span, the sensor still shows what went before
@@ -25,7 +28,14 @@ class State(NamedTuple):
 class Readings(dict[int, State]):
     """By their time, from `time.monotonic_ns`."""
 
-    def during(self, start_ns: int, end_ns: int) -> State:
+    @property
+    def top_core_mhz(self) -> float:
+        return max(state.core_mhz or 0 for state in self.values())
+
+    def core_mhz_at(self, times_ns: Floats) -> Floats:
+        return np.interp(times_ns, list(self), [state.core_mhz or np.nan for state in self.values()])
+
+    def during(self, start_ns: float, end_ns: float) -> State:
         """The mean power, and the clocks while the GPU was busy. A shorter span gets the next reading."""
         inside = [state for at_ns, state in self.items() if start_ns <= at_ns <= end_ns]
         states = inside or [self[min(self, key=lambda at_ns: (at_ns < end_ns, abs(at_ns - end_ns)))]]
@@ -45,7 +55,7 @@ class Readings(dict[int, State]):
         )
 
 
-def read_state(nvml: NvmlDevice) -> State:
+def _read_state(nvml: NvmlDevice) -> State:
     core_mhz, mem_mhz = nvml.clocks() or (None, None)
     busy, _ = nvml.busy_shares() or (None, None)
     return State(nvml.power_w() or nvml.average_power_w(), core_mhz, mem_mhz, busy, nvml.throttle_reasons())
@@ -60,7 +70,7 @@ def monitoring(gpu_uuids: list[str]) -> Iterator[dict[str, Readings]]:
 
     def read_all() -> None:
         for nvml in devices:
-            readings[nvml.uuid][time.monotonic_ns()] = read_state(nvml)
+            readings[nvml.uuid][time.monotonic_ns()] = _read_state(nvml)
 
     def keep_reading() -> None:
         while not done.wait(INTERVAL_S):

@@ -8,12 +8,13 @@ from pathlib import Path
 from dvfsmodel.device.local import LocalGpu, local_gpu, local_gpus
 from dvfsmodel.device.nvml import NvmlDevice
 from dvfsmodel.device.run import Run, check_program, run_program
-from dvfsmodel.device.trace_events import gpu_events, host_calls
+from dvfsmodel.device.samples import clock_label
+from dvfsmodel.device.trace_events import gpu_events, host_calls, kernel_means
 from dvfsmodel.device.tracer import MOST_EVENTS, build_tracer
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.rows import Row, to_profiles
-from dvfsmodel.readers.traces.events import traced_rows
+from dvfsmodel.readers.traces.events import GpuEvents, traced_rows
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +40,17 @@ def _trace(command: Sequence[str]) -> list[Profile]:
     tracer, gpus = build_tracer(local_gpu()), local_gpus()
     shared = [local for local in gpus if NvmlDevice(local.uuid).process_count()]
     run = run_program(command, gpus, tracer, host_calls=True)
+    if any(trace.was_displaced for trace in run.traces):
+        raise DvfsError(
+            f"{command[0]} started a profiler of its own, which took over from ours. Turn that one off, or pass "
+            "the trace that it wrote."
+        )
     host = host_calls(run.traces, run.start_ns)
     rows: list[Row] = []
     for local in gpus:
         if events := gpu_events(run.traces, local, gpus, run.start_ns):
-            span_ms = events.start_ms.min(), (events.start_ms + events.duration_ms).max()
             own = traced_rows(f"{Path(command[0]).name}:{local.index}", events, host)
-            rows += _with_state(own, local, run, span_ms, is_shared=local in shared)
+            rows += _with_state(own, events, local, run, is_shared=local in shared) if own else []
     errors = ", ".join(dict.fromkeys(error for trace in run.traces for error in trace.errors))
     if errors and not rows:
         raise DvfsError(
@@ -57,18 +62,15 @@ def _trace(command: Sequence[str]) -> list[Profile]:
     return to_profiles(rows)
 
 
-def _with_state(
-    rows: list[Row], local: LocalGpu, run: Run, span_ms: Sequence[float], is_shared: bool
-) -> list[Row]:
+def _with_state(rows: list[Row], events: GpuEvents, local: LocalGpu, run: Run, is_shared: bool) -> list[Row]:
     """With the card, and its clocks and power while they ran."""
-    if not rows:
-        return []
     if is_shared:
         log.warning(
             "Another process was on GPU %d: times may be too long, and power is left out.", local.index
         )
-    gpu, (first_ns, last_ns) = local.gpu, (run.start_ns + round(1e6 * ms) for ms in span_ms)
-    state = run.readings[local.uuid].during(first_ns, last_ns)
+    gpu, readings = local.gpu, run.readings[local.uuid]
+    start_ns = run.start_ns + 1e6 * events.start_ms
+    state = readings.during(start_ns.min(), (start_ns + 1e6 * events.duration_ms).max())
     known = {
         "gpu": gpu.name,
         "compute_capability": gpu.compute_capability,
@@ -76,10 +78,16 @@ def _with_state(
         "core_mhz": round(state.core_mhz or gpu.default_core_mhz),
         "mem_mhz": state.mem_mhz or gpu.default_mem_mhz,
         "power_limit_w": NvmlDevice(local.uuid).changed_power_limit_w(),
-        "throttle_reasons": "power_cap" if "power_cap" in state.reasons else None,
         "timeline": replace(rows[0]["timeline"], power_w=None if is_shared else state.power_w),
     }
-    return [row | known for row in rows]
+    if not state.reasons:
+        return [row | known for row in rows]
+    # The limit holds one phase of a program down, and lets another run free.
+    cores_mhz = kernel_means(events, readings.core_mhz_at(start_ns))
+    return [
+        row | known | {"core_mhz": round(clock_label(mhz, readings.top_core_mhz))}
+        for row, mhz in zip(rows, cores_mhz.tolist(), strict=True)
+    ]
 
 
 def _doubts(run: Run, errors: str) -> list[str]:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 def count_program(command: Sequence[str], local: LocalGpu) -> list[Profile]:
     """Every launch is read, as ncu does not say which it skipped and cannot share a run with a tracer."""
-    log.info("Reading the counters takes milliseconds for each launch, so give a long job only a few steps.")
+    log.info("Reading the counters takes tens of milliseconds a launch: give a long job only a few steps.")
     # ncu needs the C locale, but the program keeps the user's.
     locale = [f"LC_ALL={os.environ['LC_ALL']}"] if "LC_ALL" in os.environ else ["-u", "LC_ALL"]
     try:

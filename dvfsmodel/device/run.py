@@ -34,7 +34,7 @@ class Run:
         ]
         if not launches:
             return self.start_ns, self.end_ns
-        is_whole = not any(trace.is_full or trace.errors for trace in self.traces)
+        is_whole = not any(trace.is_full or trace.was_displaced or trace.errors for trace in self.traces)
         last_ns = max(each["end_ns"].max() for each in launches) if is_whole else self.end_ns
         return int(min(each["start_ns"].min() for each in launches)), int(last_ns)
 

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.tracer import CALL, KERNEL, ProcessTrace
-from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, GpuEvents, Work
+from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, SHORTEST_MS, GpuEvents, Work
 from dvfsmodel.readers.traces.host import HostCalls
 
 # The host's time under our tracer over its time without, for a PyTorch decode step that waits for the host.
-HOST_STRETCH = 1.1
+HOST_STRETCH = 1.08
 
 
 def gpu_events(
@@ -46,6 +47,14 @@ def host_calls(traces: Sequence[ProcessTrace], origin_ns: int) -> HostCalls | No
         stretch=HOST_STRETCH,
         **times,
     )
+
+
+def kernel_means(events: GpuEvents, values: Floats) -> Floats:
+    """Of a value at each event, weighted by time. Kernels are in the order of their first launches."""
+    weights = np.maximum(events.duration_ms, SHORTEST_MS)
+    means = np.bincount(events.work, weights * values) / np.bincount(events.work, weights)
+    in_order = pd.unique(events.work[np.argsort(events.start_ms, kind="stable")])
+    return means[[work for work in in_order.tolist() if events.works[work] not in (COPY, COPY_TO_HOST)]]
 
 
 def _is_on(trace: ProcessTrace, local: LocalGpu, visible: Sequence[LocalGpu]) -> NDArray[np.bool_]:

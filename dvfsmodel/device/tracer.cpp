@@ -38,6 +38,7 @@ void *cupti;
 #define CUPTI(function) reinterpret_cast<decltype(&function)>(dlsym(cupti, #function))
 
 pid_t traced_pid;  // a forked child inherits all of this but the CUDA context and our thread
+bool has_own_profiler;
 int events_file, text_file;
 int64_t to_monotonic_ns, events_left;
 uint64_t written_names[REMEMBERED_NAMES], call_names[2][CALL_IDS];
@@ -195,6 +196,12 @@ bool open_files(const char *folder, int64_t now_ns) {
     return events_file >= 0 && text_file >= 0;
 }
 
+// The one that the program has loaded, as PyTorch does, suits its runtime best.
+void *programs_cupti() {
+    void *library = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
+    return library ? library : dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
+}
+
 int64_t monotonic_ns() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -208,9 +215,8 @@ extern "C" int InitializeInjection() {
     const char *folder = getenv("DVFSMODEL_TRACE_FOLDER"), *most_events = getenv("DVFSMODEL_TRACE_EVENTS");
     if (cupti || !folder || !most_events || !open_files(folder, monotonic_ns())) return 1;
     events_left = atoll(most_events);
-    // The program's own CUPTI, as PyTorch brings one, suits its runtime best.
-    cupti = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
-    if (!cupti) cupti = dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
+    if (has_own_profiler) return dprintf(text_file, "displaced\n"), 1;
+    cupti = programs_cupti();
     if (!cupti) cupti = dlopen(getenv("DVFSMODEL_TRACE_CUPTI"), RTLD_LAZY);
     if (!cupti) return dprintf(text_file, "error %s\n", dlerror()), 1;
     if (!succeeded(CUPTI(cuptiActivityRegisterCallbacks)(give_buffer, take_buffer))) return 1;
@@ -226,6 +232,16 @@ extern "C" int InitializeInjection() {
     for (CUpti_ActivityKind kind : kinds) succeeded(CUPTI(cuptiActivityEnable)(kind));
     start_flushing();
     return 1;
+}
+
+// CUPTI serves one profiler. If the program starts its own, as torch.profiler does, that one gets the rest.
+CUptiResult CUPTIAPI cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc give,
+                                                    CUpti_BuffersCallbackCompleteFunc take) {
+    auto real = reinterpret_cast<decltype(&cuptiActivityRegisterCallbacks)>(dlsym(RTLD_NEXT, __func__));
+    if (void *own = real ? nullptr : programs_cupti()) real = reinterpret_cast<decltype(real)>(dlsym(own, __func__));
+    has_own_profiler = true;
+    if (traced_pid == getpid()) CUPTI(cuptiActivityFlushAll)(0), dprintf(text_file, "displaced\n");
+    return real ? real(give, take) : CUPTI_ERROR_NOT_INITIALIZED;
 }
 
 // Python's multiprocessing ends its children this way, past every exit handler. LD_PRELOAD puts us first.

@@ -45,6 +45,7 @@ class ProcessTrace:
     devices: dict[int, str]  # the hexadecimal digits of each one's UUID
     errors: list[str]
     is_full: bool  # it reached MOST_EVENTS
+    was_displaced: bool  # by a profiler of the program's own
     has_ended: bool  # in good order, so that its last events are there
 
 
@@ -91,7 +92,8 @@ def read_traces(folder: Path) -> list[ProcessTrace]:
             {int(number): text for number, _, text in (line.partition(" ") for line in lines[topic])}
             for topic in ("name", "device")
         )
-        traces.append(ProcessTrace(events, names, devices, lines["error"], "full" in lines, "end" in lines))
+        marks = (topic in lines for topic in ("full", "displaced", "end"))
+        traces.append(ProcessTrace(events, names, devices, lines["error"], *marks))
     return traces
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from dvfsmodel.device.activity import activity_reader
 from dvfsmodel.device.local import LocalGpu, local_gpu, local_gpus
-from dvfsmodel.device.monitor import read_state
 from dvfsmodel.device.nvml import NvmlDevice
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
@@ -56,10 +55,10 @@ def _sample(gpus: list[LocalGpu], seconds: float) -> list[list[Sample]]:
         while time.monotonic() + INTERVAL_S / 2 < end_s:
             time.sleep(INTERVAL_S)
             for nvml, read_activity, own in zip(devices, readers, samples, strict=True):
-                state = read_state(nvml)
-                clocks = {"core_mhz": state.core_mhz, "mem_mhz": state.mem_mhz}
-                power = {"power_w": state.power_w, "power_limit_w": nvml.power_limit_w()}
-                own.append(clocks | power | read_activity())
+                core_mhz, mem_mhz = nvml.clocks() or (None, None)
+                # Under the limit, instant power swings by a tenth: too much for a few samples.
+                power = {"power_w": nvml.average_power_w(), "power_limit_w": nvml.power_limit_w()}
+                own.append({"core_mhz": core_mhz, "mem_mhz": mem_mhz} | power | read_activity())
     return samples
 
 

@@ -53,9 +53,10 @@ def test_a_program_runs_once_and_every_launch_of_it_and_its_children_counts(fake
         ("pass", (), {}, "launched no CUDA kernel"),
         ("exit(3)", (), {}, "ended with code 3"),
         (PROGRAM, (), {"FAKE_CUPTI_REFUSES": "1"}, "CUPTI_ERROR_NOT_COMPATIBLE"),
+        ("import cupy; cupy._traced.start_own_profiler()", (), {}, "a profiler of its own"),
         (PROGRAM, ("--counters",), {}, "ERR_NVGPUCTRPERM"),
     ],
-    ids=["idle", "failing", "untraceable", "forbidden"],
+    ids=["idle", "failing", "untraceable", "profiled", "forbidden"],
 )
 def test_a_program_that_cannot_be_profiled_gives_the_cause(fake_machine, script, flags, environment, message):
     machine = fake_machine(H100 | {"counters_forbidden": True}).with_cupti()
@@ -66,3 +67,18 @@ def test_a_program_that_cannot_be_profiled_gives_the_cause(fake_machine, script,
 
 def test_a_program_that_is_not_there(cli):
     assert "no program 'absent-program'" in cli("profile", "--", "absent-program").stderr
+
+
+def test_each_kernel_has_the_clock_that_the_limit_left_it(fake_machine):
+    machine = fake_machine(H100).with_cupti()
+    script = """
+import cupy, fake_state
+for kernel, watts_a_mhz in ("light", 0.1), ("heavy", 0.39):
+    with fake_state.changing_state() as state:
+        state["cards"][0]["watts_a_mhz"] = watts_a_mhz
+    for _ in range(3000):
+        cupy.Function(kernel)((8, 1, 1), (64, 1, 1))
+    cupy.cuda.runtime.deviceSynchronize()
+"""
+    light, heavy = json.loads(profile(machine, script).stdout)
+    assert (light["core_mhz"], heavy["core_mhz"]) == (1980, pytest.approx(1648, rel=0.03))

@@ -26,6 +26,11 @@ class Traced:
         times = map(ctypes.c_uint64, (start_ns, self._idle_at_ns))
         self._cupti.fake_kernel(kernel.encode(), *times, grid[0], block[0])
 
+    def start_own_profiler(self):
+        """As a library that is linked against CUPTI does: a preloaded one is found first."""
+        ignore = self._ignore = ctypes.CFUNCTYPE(None)(lambda: None)
+        assert ctypes.CDLL(None).cuptiActivityRegisterCallbacks(ignore, ignore) == 0
+
     def wait(self):
         now_ns = time.time_ns()
         time.sleep(max(0, self._idle_at_ns - now_ns) / 1e9)
