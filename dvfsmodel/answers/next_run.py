@@ -10,7 +10,7 @@ from dvfsmodel.curves.choice import Goal, Setting
 from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.tables.names import short_name
 
-WORTH_A_RUN = 0.01  # of the energy
+WORTH_A_RUN = 0.02  # of the energy
 LOWEST_RUN = 0.55  # of the present clock: about where the voltage stops falling, and with it the saving
 MOST_KERNELS = 3
 
@@ -20,11 +20,21 @@ def advice(subject: Subject, goal: Goal, knob: Knob, whole_program: bool) -> Ite
     if not subject.curves.has_power or goal.objective != "energy":
         return
     among = settings_of(knob, subject)
-    if whole_program:
+    if subject.timeline and not subject.timeline.power_w and _is_held(subject.program):
+        yield (
+            "The program meets the power limit, at a clock that can only be estimated. "
+            "A log beside the trace would help most:\n"
+            "  nvidia-smi --query-gpu=timestamp,name,clocks.sm,clocks.mem,power.draw --format=csv -lms 250"
+        )
+    elif whole_program:
         yield "The program: " + _next_run(subject.program, among, goal)
-        return
-    for _, curve, own_goal in subject.longest(MOST_KERNELS, goal):
-        yield f"{short_name(curve.kernel)}: {_next_run(curve, among, own_goal)}"
+    else:
+        for _, curve, own_goal in subject.longest(MOST_KERNELS, goal):
+            yield f"{short_name(curve.kernel)}: {_next_run(curve, among, own_goal)}"
+
+
+def _is_held(work: Tunable[float]) -> bool:
+    return work.running_core_mhz(*work.reference) < work.reference.core_mhz
 
 
 def _next_run(work: Tunable[float], among: Setting, goal: Goal) -> str:

@@ -25,6 +25,8 @@ def kernel_records(
 ) -> list[Record]:
     """One for each kernel. `marks` are added to every basis."""
     profiles = subject.profiles
+    if subject.timeline and predicted.power_w is not None:
+        predicted = _within_limit(predicted)
     figures = _figures(predicted, subject.curves, len(profiles))
     columns: dict[str, Iterable[Any]] = {
         "kernel": [each.kernel for each in profiles],
@@ -78,6 +80,14 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
         "power_from": "estimate" if "estimate" in powers else powers.pop(),
         "basis": "; ".join(dict.fromkeys(grounds)),
     }
+
+
+def _within_limit(predicted: Prediction[Any]) -> Prediction[Any]:
+    """A program's kernel may draw more than the limit for an instant, but no meter shows that."""
+    names = ("power_w", "power_low_w", "power_high_w")
+    powers_w = {name: np.minimum(getattr(predicted, name), predicted.power_limit_w) for name in names}
+    spared_mj = (predicted.power_w - powers_w["power_w"]) * predicted.time_ms
+    return predicted._replace(**powers_w, energy_mj=predicted.energy_mj - spared_mj)
 
 
 def _figures(predicted: Prediction[Any], work: Tunable[Any], count: int) -> dict[str, list[Any]]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from textwrap import shorten
 from typing import TYPE_CHECKING
 
 from dvfsmodel.cli.output import Record, note, print_columns, printable
@@ -92,6 +91,10 @@ def _columns(records: Sequence[Record], cells: Cells) -> dict[str, list[str]]:
     return {"kernel": [names[record["kernel"]] for record in records]} | columns
 
 
+def _cut(text: str) -> str:
+    return text if len(text) <= OPERATOR_WIDTH else text[: OPERATOR_WIDTH - 1] + "…"
+
+
 def _launches(row: Record) -> str:
     return str(row["launches"] or "?")
 
@@ -102,7 +105,7 @@ def _launch_cells(records: Sequence[Record]) -> Cells:
     launches = {(row["kernel"], row["file"], row["grid"], row["block"]) for row in records}
     cells: Cells = {name: partial(_text, name) for name in shown}
     if any(row["operator"] for row in records):
-        cells["operator"] = lambda row: shorten(row["operator"] or "", OPERATOR_WIDTH, placeholder="…")
+        cells["operator"] = lambda row: _cut(row["operator"] or "")
     elif len({launch[:2] for launch in launches}) < len(launches):
         cells |= {name: partial(_text, name) for name in ("grid", "block")}
     return cells

@@ -73,16 +73,24 @@ class Comparison:
         return self.run.time_ms * np.exp(error) / allowed_ms - 1
 
     def _limit_error(self) -> Values:
-        """Under another limit, an error in power is an error in the running clock, and so in time."""
+        """Where a limit holds the card back, an error in power is one in the clock, and so in time."""
         run, reference = self.run, self.reference
-        if run.limit_w is reference.limit_w or np.all(run.limit_w == reference.limit_w):
+        is_held = reference.running_mhz < self._reference_clocks.core_mhz
+        is_other = run.limit_w is not reference.limit_w and run.limit_w != reference.limit_w
+        if (is_held is False and is_other is False) or not np.any(is_held | is_other):
             return None
         # Work that draws more than was thought is slowed as by a lower limit, at the reference too.
         level = reference.power_error()
-        margin = np.hypot(level, run.power_ratio_error(reference))
-        here = self._run_at(*self._setting[:2], run.limit_w / np.exp(margin)).time_ms / run.time_ms
-        there = self._run_at(*self._reference_clocks, reference.limit_w / np.exp(level)).time_ms
-        return np.log(here * reference.time_ms / there) * (run.limit_w != reference.limit_w)
+        hungrier = self._log_slowdown(-np.hypot(level, run.power_ratio_error(reference)), -level)
+        leaner = self._log_slowdown(level, level)
+        return np.maximum(np.maximum(hungrier * is_other, leaner * is_held), 0)
+
+    def _log_slowdown(self, log_change: Values, reference_log_change: Values) -> Values:
+        """How much the slowdown grows if both limits change by these logarithms."""
+        run, reference = self.run, self.reference
+        here = self._run_at(*self._setting[:2], run.limit_w * np.exp(log_change))
+        there = self._run_at(*self._reference_clocks, reference.limit_w * np.exp(reference_log_change))
+        return np.log(here.time_ms / run.time_ms * reference.time_ms / there.time_ms)
 
     def _energy_figures(self, slowdown_error: Values) -> dict[str, Values]:
         run = self.run

@@ -59,13 +59,14 @@ class Program(Tunable[float]):
         return self._run(*self._checked(core_mhz, mem_mhz)).gpu_time_ms
 
     def held_kernels(self) -> Fleet:
-        """The kernels under the one ceiling that the program's mean power sets."""
+        """The kernels at the one clock that the program's mean power allows. Each may briefly draw more."""
         if (power := self.fleet.power) is None:
             return self.fleet
 
         def under(limit_w: float) -> PowerCurve:
-            ceiling_mhz, most_w = map(float, self._held(limit_w))
-            return power._replace(ceiling_mhz=ceiling_mhz, limit_w=most_w, set_limit_w=limit_w)
+            return power._replace(
+                ceiling_mhz=float(self._held(limit_w)[0]), limit_w=NO_LIMIT, set_limit_w=limit_w
+            )
 
         held = replace(
             self.fleet, power=under(self._own_limit_w), reference=self.reference, reference_power=None

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+import dvfsmodel
+from dvfsmodel.answers.next_run import advice
+from dvfsmodel.answers.subjects import find_subjects
+from dvfsmodel.curves.choice import Goal
+
+DECODE = Path(__file__).parents[2] / "examples" / "trace.json"
+SETTLED_MHZ = 1510  # where the log beside the perceptron's trace shows the H100 to settle
+
+
+def test_a_decode_step_that_waits_for_its_host_saves_much_and_loses_little():
+    [own] = dvfsmodel.predict(DECODE, whole_program=True)
+    [best] = dvfsmodel.recommend(DECODE, max_slowdown=0.05, whole_program=True)
+    assert own["gpu_time_ms"] < 0.6 * own["time_ms"]
+    assert best["gpu_time_ms"] > 1.05 * own["gpu_time_ms"]
+    assert best["slowdown_high"] <= 0.05 < 0.15 < best["energy_saving"]
+
+
+def test_the_kernels_of_a_trace_run_at_the_programs_clock(exports):
+    trace = exports / "h100-traces" / "torch-mlp-shapes.json"
+    [whole] = dvfsmodel.predict(trace, power_limit_w=500, whole_program=True)
+    kernels = dvfsmodel.predict(trace, power_limit_w=500)
+    assert {each["running_core_mhz"] for each in kernels} == {whole["running_core_mhz"]}
+    assert kernels[0]["total_time_ms"] == pytest.approx(whole["gpu_time_ms"])
+    assert max(each["power_high_w"] for each in kernels) <= 500
+
+
+def test_an_estimated_running_clock_does_not_certify_a_slowdown(exports):
+    trace = exports / "h100-traces" / "torch-mlp-shapes.json"
+    [best] = dvfsmodel.recommend(trace, max_slowdown=0.05, whole_program=True)
+    assert best["core_mhz"] > SETTLED_MHZ / 1.07
+    [subject] = find_subjects(inputs=trace)
+    assert "nvidia-smi" in next(advice(subject, Goal(max_slowdown=0.05), "clocks", whole_program=True))
