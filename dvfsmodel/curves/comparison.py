@@ -77,13 +77,16 @@ class Comparison:
         run, reference = self.run, self.reference
         is_held = reference.running_mhz < self._reference_clocks.core_mhz
         is_other = run.limit_w is not reference.limit_w and run.limit_w != reference.limit_w
-        if (is_held is False and is_other is False) or not np.any(is_held | is_other):
+        if is_held is False and is_other is False:
             return None
-        # Work that draws more than was thought is slowed as by a lower limit, at the reference too.
-        level = reference.power_error()
-        hungrier = self._log_slowdown(-np.hypot(level, run.power_ratio_error(reference)), -level)
-        leaner = self._log_slowdown(level, level)
-        return np.maximum(np.maximum(hungrier * is_other, leaner * is_held), 0)
+        level, error = reference.power_error(), None
+        if np.any(is_held):  # work that draws less than was thought ran faster at the reference
+            error = np.maximum(self._log_slowdown(level, level) * is_held, 0)
+        if np.any(is_other):  # and work that draws more is slowed as by a lower limit
+            at_ceiling = self._run_at(*self._reference_clocks, self._setting.power_limit_w)
+            margin = np.hypot(level, at_ceiling.power_ratio_error(reference))
+            error = np.maximum(self._log_slowdown(-margin, -level) * is_other, 0 if error is None else error)
+        return error
 
     def _log_slowdown(self, log_change: Values, reference_log_change: Values) -> Values:
         """How much the slowdown grows if both limits change by these logarithms."""

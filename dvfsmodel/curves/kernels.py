@@ -1,6 +1,7 @@
 """What a Curve and a Fleet share: a time formula and a power formula for each kernel."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from dvfsmodel.curves.power_limit import under_limit, with_reading, with_timing
 from dvfsmodel.curves.run import KernelRun, no_power_model
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.curves.tunable import Tunable
+
+_remembered = lru_cache(maxsize=4096)(under_limit)  # a scheduler asks one curve again and again
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -51,7 +54,10 @@ class Kernels(Tunable[Figure]):
     def _under(self, limit_w: Values) -> PowerCurve:
         if self.power is None:
             raise no_power_model()
-        return under_limit(self.time, self.reference_power or self.power, limit_w, *self.pairs.core_range_mhz)
+        search = (
+            _remembered if isinstance(limit_w, float) and type(self.time.timings) is tuple else under_limit
+        )
+        return search(self.time, self.reference_power or self.power, limit_w, *self.pairs.core_range_mhz)
 
     def _refined(self, core: Values, mem: Values, time_ms: Values, power_w: Values) -> dict[str, Any]:
         """The fields that one more measurement of each kernel changes. NaN stands for none."""
