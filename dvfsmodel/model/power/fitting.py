@@ -12,14 +12,14 @@ from dvfsmodel.profiles.columns import Floats
 _USUAL = 0.6, 0.4, 0.4
 _OTHERS = {
     "knee": (0.01, 0.1, 0.07),
-    "rise": (0.1, 0.3, 0.3),
-    "bend": (0.1, 0.4, 0.4),
+    "rise": (0.1, 0.3, 0.45),
+    "bend": (0.1, 0.4, 0.6),
     "idle_give": (0.5, 0.3, 0.3),
     "active_give": (1, 0.2, 0.2),
     "dram_give": (1, 0.2, 0.2),
     "guessed_active_give": (0.3, 0.1, 0.1),
     "guessed_dram_give": (1, 0.2, 0.2),
-    "kernel_swing": (0.3, 0.1, 0.5),
+    "kernel_swing": (0.1, 0.1, 0.5),
     "job_swing": (0.5, 0.1, 0.5),
     "quiet_swing": (1, 0.1, 0.5),
     "lowest": (0.01, 0.1, 0.4),

@@ -9,6 +9,9 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.power.physics import GUESS, Physics, Scale
 
 WATTS_PER_GB_S = 0.1  # the unit of the memory's shares
+GRAPHICS_EXCESS = 1.6  # graphics chips reach their rating on ordinary kernels, and data-centre chips on the hottest
+THRIFT_EXPONENT = 0.3  # a card that is rated far under its chip gets the best dies and thriftier memory
+WIDE_FP64_LANES, WIDE_TENSOR_FLOPS = 32, 1024
 
 
 def generation_of(gpu: Gpu) -> str:
@@ -22,21 +25,29 @@ def nearest_generation(generation: str) -> str:
 
 
 def scale_of(gpu: Gpu) -> Scale:
-    """The same chip draws the same under any rating, so only the board's own power follows that."""
+    """Watts follow the SMs and the memory's width. Only the board's own power follows the rating."""
     generation = _generations()[generation_of(gpu)]
     core_w = generation["watts_per_sm"] * gpu.sms
+    board_w, thrift = gpu.power_limit_w or core_w, 1.0
+    if generation.get("graphics"):
+        core_w, thrift = GRAPHICS_EXCESS * core_w, min(board_w / core_w, 1) ** THRIFT_EXPONENT
     return Scale(
         core_mhz=generation["top_mhz"],
-        core_w=core_w,
-        board_w=gpu.power_limit_w or core_w,
-        mem_w_per_mhz=WATTS_PER_GB_S * gpu.dram_bytes_per_cycle / 1000,
+        core_w=thrift * core_w,
+        board_w=board_w,
+        mem_w_per_mhz=thrift * WATTS_PER_GB_S * gpu.dram_bytes_per_cycle / 1000,
     )
 
 
-def guessed_physics(generation: str) -> Physics:
-    listed = _generations()[generation]
-    own = {name: listed[name] for name in Physics._fields if name in listed}
-    return GUESS._replace(knee=listed["knee_mhz"] / listed["top_mhz"], **own)
+def guessed_physics(gpu: Gpu) -> Physics:
+    """A narrow FP64 or tensor unit draws less when it is full."""
+    listed = _generations()[generation_of(gpu)]
+    guess = GUESS._replace(**{name: listed[name] for name in Physics._fields if name in listed})
+    return guess._replace(
+        knee=listed["knee_mhz"] / listed["top_mhz"],
+        fp64=guess.fp64 * min(gpu.sm.fp64_lanes / WIDE_FP64_LANES, 1) ** 0.5,
+        tensor=guess.tensor * min(max(gpu.sm.tensor_flops, 1) / WIDE_TENSOR_FLOPS, 1) ** 0.5,
+    )
 
 
 @cache

@@ -23,6 +23,7 @@ from dvfsmodel.profiles.profile import Profile
 INDEPENDENT_ROWS = 5  # a kernel's rows share their misses, so a long sweep counts for little more than this
 INDEPENDENT_WORKLOADS = 2  # likewise of one family
 MOST_WORKLOADS = 60  # and of one set, so that a synthetic suite does not drown real kernels
+HELD_POWER = 0.25  # the weight of power under a limit, which says little that the limit did not
 SWEPT = 0.15  # in log clock: any less may be one setting, or its throttling
 GRID = np.geomspace(LOWEST_CLOCK, 1, 28)  # shares of the top clock, at which the time curves are tabulated
 MOST_ROWS = 24  # of one kernel and kind: the rest of a dense sweep would only slow the fit
@@ -96,9 +97,8 @@ class Sample:
         )
         shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
         shares *= min(1, MOST_WORKLOADS / shares.sum())
-        return [
-            each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
-        ]
+        weights = [each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read]
+        return [*weights[:-1], HELD_POWER * weights[-1]]
 
     def misses(self, trials: Physics) -> list[Floats]:
         """As (rows, trials, workloads): of the estimate, of power at other clocks, and of time and power under limits."""

@@ -142,7 +142,7 @@ def _with_physics(
     every = [*range(len(samples)), *counted]
     offsets, _ = fit_offsets(
         samples + bare,
-        np.array([guessed_physics(generations[at]) for at in every]),
+        np.array([guessed_physics(sources[at].gpu) for at in every]),
         members.T[every],
         deviations,
         start=start,
