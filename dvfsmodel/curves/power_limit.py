@@ -10,6 +10,7 @@ from dvfsmodel.curves.time_curve import TimeCurve
 
 FURTHEST_CLOCK = 1.25  # of the card's top one: what-ifs may go past it
 LOWEST_CLOCK = 0.07  # of the clock that was asked for: no card goes lower
+HELD_PHASE = 0.97  # of the highest clock on a timeline: a kernel seen under this ran in a phase at the limit
 HOLD_ERROR = 0.06  # 90% half-width of the log of the power at which a card holds work back
 TIMING_ERROR = 0.01
 _SEARCH_STEPS = np.linspace(0, 1, 9)

@@ -59,19 +59,19 @@ def held_to_limit(
 ) -> PowerCurve:
     """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
     limit_w = curves.set_limit_w
-    most_ratio = np.maximum(curves.peak_ratio_at(limit_w, *at[:3]), 1)
     is_alone = np.array([profile.timeline is None for profile in profiles])
+    in_held_phase = False if is_alone.all() else Programs(profiles).ran_slower(at.core_mhz)
+    at_limit = curves.peak_ratio_at(limit_w, *at[:3])
+    most_ratio = np.where(is_sustained & is_alone, np.maximum(at_limit, 1), np.inf)
     curves = curves._replace(
-        peak_ratio=np.where(
-            is_sustained & is_alone, np.minimum(curves.peak_ratio, most_ratio), curves.peak_ratio
-        ),
+        peak_ratio=np.where(in_held_phase, np.maximum(at_limit, 0), np.minimum(curves.peak_ratio, most_ratio)),
         lowest_mhz=np.minimum(curves.lowest_mhz, at.core_mhz),
     )
-    least_mhz = np.where(is_sustained, at.core_mhz, min(gpu.core_clocks_mhz))
+    least_mhz = np.where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))
     if swept := [index for index, profile in enumerate(profiles) if profile.other_clocks]:
         curves, least_mhz = _with_other_rows(curves, time, profiles, swept, least_mhz)
     was_held = fell_short(at) & (at.power_w > NEAR_LIMIT * limit_w) & is_alone
-    most_mhz = np.where(was_held, least_mhz, NO_LIMIT)
+    most_mhz = np.where(was_held | in_held_phase, least_mhz, NO_LIMIT)
     return with_ceiling(time, curves, least_mhz, most_mhz, max(gpu.core_clocks_mhz))
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dvfsmodel.curves.power_limit import HELD_PHASE
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.timeline import Timeline
@@ -34,6 +36,13 @@ class Programs:
     def typical(self, values: Floats) -> Floats:
         """Likewise, over the time that kernels run."""
         return self.mean(values) / self.mean(np.ones_like(values)) if self._parts else values
+
+    def ran_slower(self, core_mhz: Floats) -> NDArray[np.bool_]:
+        """Kernels seen well under their program's highest clock ran in a phase that the limit held back."""
+        is_slower = np.zeros(len(core_mhz), dtype=bool)
+        for indices, _, _ in self._parts:
+            is_slower[indices] = core_mhz[indices] < HELD_PHASE * core_mhz[indices].max()
+        return is_slower
 
     def readings_w(self, own_w: Floats) -> Floats:
         """Each kernel's program's mean power, or NaN."""

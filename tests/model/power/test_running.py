@@ -175,3 +175,13 @@ def test_a_brief_reading_over_the_highest_limit_is_not_held_and_a_tables_shows_a
     raised = Profile(kernel="hot", core_mhz=1900, mem_mhz=9501, time_ms=2.0, power_w=420.0)
     met = dvfsmodel.load("rtx3090").curve(raised).predict(1900, 9501)
     assert (met.time_ms, met.power_w, met.power_limit_w) == pytest.approx((2, 420, 420))
+
+
+def test_a_kernel_seen_at_a_lower_clock_than_its_timelines_others_stays_held_there():
+    timeline = Timeline(device="0", busy_ms=np.array([16.0, 2.0]), fixed_ms=80, power_w=260.0)
+    copy = replace(MATMUL, kernel="copy", time_ms=0.2, tensor_flops=0.0, dram_bytes=4e8, timeline_index=1)
+    fleet = H100.curves(
+        replace(kernel, launches=10, timeline=timeline) for kernel in (replace(MATMUL, core_mhz=1550), copy)
+    )
+    assert fleet.running_core_mhz(*TOP) == pytest.approx([1550, 1980])
+    assert fleet.with_power_limit(600).running_core_mhz(*TOP)[0] < 1500
