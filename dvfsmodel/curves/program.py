@@ -17,6 +17,7 @@ from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
+SAME_CLOCK = 0.98
 TABLE_CLOCKS = 48  # at which the mean power is worked out, to find where it meets a limit
 
 
@@ -65,7 +66,9 @@ class Program(Tunable[float]):
 
         def under(limit_w: float) -> PowerCurve:
             return power._replace(
-                ceiling_mhz=float(self._held(limit_w)[0]), limit_w=NO_LIMIT, set_limit_w=limit_w
+                ceiling_mhz=np.minimum(self._held(limit_w)[0], self._phase_ceilings_mhz),
+                limit_w=NO_LIMIT,
+                set_limit_w=limit_w,
             )
 
         held = replace(
@@ -100,8 +103,18 @@ class Program(Tunable[float]):
         return NO_LIMIT if power is None else float(np.max(power.set_limit_w))
 
     @cached_property
+    def _phase_ceilings_mhz(self) -> Values:
+        """Kernels seen at a lower clock than the rest of a timeline were held back in their own phase."""
+        if not (self.fleet.places and self.fleet.power):
+            return NO_LIMIT
+        seen_mhz = self.fleet.power.anchor_core_mhz
+        return np.where(seen_mhz < SAME_CLOCK * np.max(seen_mhz), seen_mhz, NO_LIMIT)
+
+    @cached_property
     def _unhindered(self) -> Fleet:
-        power = self.fleet.power and self.fleet.power._replace(ceiling_mhz=NO_LIMIT, limit_w=NO_LIMIT)
+        power = self.fleet.power and self.fleet.power._replace(
+            ceiling_mhz=self._phase_ceilings_mhz, limit_w=NO_LIMIT
+        )
         return replace(self.fleet, power=power, reference_power=None)
 
     @cached_property

@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dvfsmodel
 from dvfsmodel.answers.next_run import advice
 from dvfsmodel.answers.subjects import find_subjects
 from dvfsmodel.curves.choice import Goal
+from dvfsmodel.profiles.timeline import Timeline
 
 DECODE = Path(__file__).parents[2] / "examples" / "trace.json"
 SETTLED_MHZ = 1510  # where the log beside the perceptron's trace shows the H100 to settle
@@ -26,6 +28,18 @@ def test_the_kernels_of_a_trace_run_at_the_programs_clock(exports):
     assert {each["running_core_mhz"] for each in kernels} == {whole["running_core_mhz"]}
     assert kernels[0]["total_time_ms"] == pytest.approx(whole["gpu_time_ms"])
     assert max(each["power_high_w"] for each in kernels) <= 500
+
+
+def test_a_phase_that_the_limit_held_back_stays_held_among_idle_ones():
+    timeline = Timeline(device="0", busy_ms=np.array([3000.0, 1000.0]), fixed_ms=13_000)
+    shared = {"gpu": "h100", "mem_mhz": 2619, "timeline": timeline, "launches": 1000}
+    program = dvfsmodel.load("h100").curves([
+        dvfsmodel.Profile(kernel="prefill", core_mhz=1550, time_ms=3, tensor_utilisation=0.8, **shared),
+        dvfsmodel.Profile(kernel="decode", core_mhz=1980, time_ms=1, dram_utilisation=0.8, **shared,
+                          timeline_index=1),
+    ]).whole_program()  # fmt: skip
+    assert program.gpu_time_ms(1980, 2619) == pytest.approx(4000, rel=1e-3)
+    assert program.gpu_time_ms(1500, 2619) < 4300
 
 
 def test_an_estimated_running_clock_does_not_certify_a_slowdown(exports):
