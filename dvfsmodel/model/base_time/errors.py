@@ -8,12 +8,12 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.amounts import Seen
-from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, LAUNCH, PIPES, SHARED
+from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, FP32, FP64, L2, LAUNCH, SHARED, TENSOR
 from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats
 
-_STEADY_UNITS = (*PIPES, SHARED, DRAM, BLOCKS, LAUNCH)  # whose rate hardly depends on what they are asked
+_STEADY_UNITS = (FP32, FP64, TENSOR, SHARED, DRAM, BLOCKS, LAUNCH)  # whose counts and rates are both sure
 
 
 class Errors(NamedTuple):
@@ -21,6 +21,7 @@ class Errors(NamedTuple):
 
     always: float = 0.2
     idle: float = 0.4  # where no steady unit is busy, so that all hangs on latency, caches and overlap
+    cached: float = 0.4  # where L2 is the limit, so that all hangs on how much L1 keeps
     unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
     new_card: float = 0.3  # no kernel with this kind of counts was timed on a card of its generation
 
@@ -34,15 +35,14 @@ class Errors(NamedTuple):
 def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
     """How much of each of `Errors`' variances applies: a row for each, a column for each launch."""
     demands = physics.demands_ms(work, costs)
-    busiest = np.max([demands[unit] for unit in _STEADY_UNITS], axis=0) / physics.time_ms(
-        demands, work, costs
-    )
+    time_ms = physics.time_ms(demands, work, costs)
+    busiest = np.max([demands[unit] for unit in _STEADY_UNITS], axis=0) / time_ms
     if columns.profiles[0].emulation:
         unknown = Seen(columns).data_dependence
     else:
         unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
     ones = np.ones(len(columns))
-    return np.array([ones, (1 - busiest) ** 2, unknown, ones])
+    return np.array([ones, (1 - busiest) ** 2, (demands[L2] / time_ms) ** 4, unknown, ones])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

@@ -84,8 +84,13 @@ def fitted_errors(
     left, weights = whole.physical - share * whole.corrections, whole.weights * (whole.is_real == has_real)
 
     def fitted(start: Errors, among: Floats) -> Errors:
-        terms = ("always", "idle", "unknown") if kind == "source" else ("always", "idle")
+        terms = ["always", "idle", "cached"] + ["unknown"] * (kind == "source")
         own = fitted_terms(start, terms, lambda each: each.of(whole.drivers), left, whole.families, among)
+        # The interpreter was developed on the open kernels, so only the frozen ones are missed as users' are.
+        if kind == "source":
+            own = own.scaled(
+                error_scale(left, own.of(whole.drivers), whole.families, among * whole.is_frozen)
+            )
         # No suite's own misses tell how other kernels are missed. Its costs' misses on other suites do.
         return own if has_real else own._replace(always=hypot(own.always, new_card))
 
