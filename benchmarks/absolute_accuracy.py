@@ -5,6 +5,7 @@ It needs no GPU. `counters` and `gemm` need the public data.
 
 import sys
 from itertools import permutations
+from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -39,21 +40,25 @@ def summary(tables):
     )
 
 
-def halves(name, scores):
-    is_frozen = scores["kernel"].isin(FROZEN)
-    return {f"{name} frozen": scores[is_frozen], f"{name} open": scores[~is_frozen]}
+def halves(workloads):
+    return ([each for each in workloads if (each.kernel in FROZEN) == wanted] for wanted in (True, False))
 
 
 def source():
-    real, held_out = ours("h100", "real*.csv"), ours("h100", "held-out/real*.csv")
-    synthetic = ours("h100", "synthetic*.csv")
-    tables = {"h100 held-out": score_shipped(held_out, H100), **halves("h100", score_shipped(real, H100))}
-    tables |= halves("h200", score_shipped(ours("h200", "real*.csv"), H200))
+    held_out, synthetic = ours("h100", "held-out/real*.csv"), ours("h100", "synthetic*.csv")
+    tables = {"h100 held-out": score_shipped(held_out, H100)}
+    for gpu in H100, H200:
+        frozen, others = halves(ours(gpu.name, "real*.csv"))
+        tables[f"{gpu.name} frozen"] = score_shipped(frozen, gpu, hold_out=False).assign(coverage_percent=nan)
+        tables[f"{gpu.name} open"] = score_shipped(others, gpu)
     tables["h100 synthetic"] = score_shipped(synthetic, H100)
-    for algo in "gbdt", "svr":
-        scores = score_absolute(synthetic + real + held_out, H100, Settings(algo=algo, synthetic="only"), 1)
-        tables[f"h100 all real, synthetic only, {algo}"] = scores
-    return summary(tables)
+    frozen, _ = halves(ours("h100", "real*.csv"))
+    for name, real in ("held-out", held_out), ("frozen", frozen):
+        tables[f"h100 {name}, synthetic only"] = score_absolute(
+            synthetic + real, H100, Settings(synthetic="only"), 1
+        )
+    table = summary(tables)
+    return table[table.index.get_level_values("method").str.endswith("from source")]
 
 
 def counters():
@@ -77,11 +82,12 @@ def counters():
 
 
 def moved():
-    h100, h200 = ours("h100", "real.csv"), ours("h200", "real.csv")
-    tables = halves("h100 to h200", score_retargeting(h100, H100, h200, H200))
-    tables |= halves("h200 to h100", score_retargeting(h200, H200, h100, H100))
-    h100, h200 = ours("h100", "synthetic.csv"), ours("h200", "synthetic.csv")
-    return summary(tables | {"h100 to h200 synthetic": score_retargeting(h100, H100, h200, H200)})
+    tables = {}
+    for here, there in (H100, H200), (H200, H100):
+        for name, half in zip(("frozen", "open"), halves(ours(here.name, "real.csv")), strict=True):
+            scores = score_retargeting(half, here, ours(there.name, "real.csv"), there)
+            tables[f"{here.name} to {there.name}, {name}"] = scores[scores["method"] != "ratio of peak rates"]
+    return summary(tables)
 
 
 def gemm():
