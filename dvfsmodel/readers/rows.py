@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.profiles.columns import Floats
-from dvfsmodel.profiles.groups import grouped as grouped
-from dvfsmodel.profiles.groups import numbered as numbered
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 
 # Beside Profile's fields, a row may hold:
