@@ -1,5 +1,6 @@
 """The rates that a launch reaches, and the card's peaks."""
 
+from math import floor, log2
 from typing import NamedTuple
 
 from dvfsmodel.catalogue.gpu import L2_BYTES_PER_SM_CYCLE, Gpu
@@ -58,7 +59,9 @@ def rates_of(profile: Profile, time_ms: float | None, peak: dict[str, float], gp
     if seen and profile.cache != "cold":  # the time is that of a launch which follows the same launch
         dram_bytes = seen.warm_dram_read_bytes + seen.warm_dram_write_bytes
     if seen and gpu and seen.tensor_cycles and profile.tensor_flops:  # its format against FP16
-        tensor_speed = max(profile.tensor_flops / max(gpu.sm.tensor_flops, 1) / seen.tensor_cycles, 1 / 16)
+        tensor_speed = 2 ** floor(
+            log2(profile.tensor_flops / max(gpu.sm.tensor_flops, 1) / seen.tensor_cycles) + 0.1
+        )
     pipes = [
         rate(
             name,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.analysis.program import loaded_space, reachable
+from dvfsmodel.emulator.analysis.program import loaded_space
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.memory.regions import Region
 from dvfsmodel.profiles.profile import SECTOR_BYTES
@@ -64,7 +64,7 @@ def has_runaway_addresses(machine: Machine) -> bool:
     strays = {site.instruction for site in sites if site.region.kind == "stray"}
     leaving = strays.intersection(site.instruction for site in sites if site.region.kind == "buffer")
     return any(
-        not any(map(loaded_space, reachable(program.writers(access.address_reads), program.producers)))
+        not any(map(loaded_space, program.backward(program.writers(access.address_reads))))
         for access in leaving
     )
 

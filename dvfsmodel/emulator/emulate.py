@@ -3,7 +3,7 @@
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.compiler.occupancy import round_up
-from dvfsmodel.emulator.analysis.program import loaded_space, reachable
+from dvfsmodel.emulator.analysis.program import loaded_space
 from dvfsmodel.emulator.counts import counted
 from dvfsmodel.emulator.doubts import MARGIN_BYTES
 from dvfsmodel.emulator.survey import Survey
@@ -36,7 +36,7 @@ def buffer_sizes(launch: Launch, gpu: Gpu) -> dict[str, int]:
         for each in program.block_of
         if each.opcode in ("and", "xor", "rem", "div", "shr", "selp") or loaded_space(each)
     )
-    irregular = reachable(wrapping, program.consumers)
+    irregular = program.forward(wrapping)
     uncertain = {
         site.region
         for site in machine.bus.tallies

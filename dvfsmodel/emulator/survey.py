@@ -29,6 +29,7 @@ _UNEVEN = 0.03  # the mean deviation of blocks' work that calls for a larger sam
 _FURTHER_EFFORT = 600_000  # of the larger sample, and of each round of the search for idle blocks
 _OUTSTANDING = 4  # times the median block's work; a triangle's first block has twice it
 _PROBES = 12
+_LONG_KERNEL = 20_000  # instructions: merely setting up another run takes a second
 
 
 class Survey:
@@ -38,6 +39,7 @@ class Survey:
         required = self._program.module.kernel.block_bounds.get("reqnctapercluster", ())
         self._cluster = launch.cluster or dim3((*required, 1, 1, 1)[:3])
         self._tensor_maps = TensorMaps()
+        self._is_long = len(self._program.block_of) > _LONG_KERNEL
         self._merged = merged_accesses(self._program, Layout(self._program.module, launch).addresses)
         sizes = {
             "%nsmid": gpu.sms,
@@ -58,7 +60,11 @@ class Survey:
         grid, block = self._launch.grid, self._launch.block
         count = min(max(_FIRST_THREADS // math.prod(block), _FEWEST_BLOCKS), _MOST_BLOCKS)
         machine = self._run(self._even_sample(count, grid))
-        if len(machine.state.sample.places) == math.prod(grid) or machine.state.effort > _FURTHER_EFFORT:
+        if (
+            len(machine.state.sample.places) == math.prod(grid)
+            or self._is_long
+            or machine.state.effort > _FURTHER_EFFORT
+        ):
             return machine
         if (busy := self._busy_extent(machine)) != grid:
             machine = self._run(self._even_sample(count, busy))
@@ -76,8 +82,11 @@ class Survey:
     def _stratified(self, machine: Machine) -> Machine:
         """Another run, if blocks whose branches turn out otherwise are missing or have the wrong weight."""
         sample = machine.state.sample
-        if np.count_nonzero(sample.weights) == math.prod(sample.grid) or not (
-            strata := block_strata(machine)
+        is_alike = self._is_long and not any(block.loop for block in self._program.blocks)
+        if (
+            is_alike
+            or np.count_nonzero(sample.weights) == math.prod(sample.grid)
+            or not (strata := block_strata(machine))
         ):
             return machine
         shares, work = strata.shares(np.ones_like(strata.sizes)), _work(machine)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.analysis.program import loaded_space, reachable
+from dvfsmodel.emulator.analysis.program import loaded_space
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.execution.sampling import BLOCK_INDICES
 from dvfsmodel.emulator.execution.state import Doubt
@@ -100,7 +100,7 @@ def _may_turn(gate: BasicBlock, machine: Machine) -> bool:
     if not loop or not gate.jump or loop not in machine.state.leapt:
         return False
     inside, induction = set(loop.instructions), machine.inductions[loop]
-    causes = reachable([gate.jump], lambda each: filter(inside.__contains__, program.producers(each)))
+    causes = program.backward([gate.jump], inside)
     foreseen = {*induction.triggers, *(induction.phases.steps if machine.state.leapt[loop] else ())}
     moving = any(not causes.isdisjoint(program.writers([name])) for name in induction.carried)
     return (

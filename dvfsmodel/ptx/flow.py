@@ -1,10 +1,11 @@
 """A function as basic blocks and nested loops, in an order that lets divergent threads meet again."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
+from operator import attrgetter
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.ptx.renaming import renamed
@@ -64,26 +65,35 @@ class Flow:
     @cached_property
     def meeting_points(self) -> dict[BasicBlock, BasicBlock | None]:
         """The first block that every path from a block passes, if there is one before the end."""
-        bit = {block: 1 << index for index, block in enumerate(self.blocks)}
-        passed = dict.fromkeys(self.blocks, -1)
+        end = BasicBlock([])
+        last = [block for block in self.blocks if not block.successors]
+        order = _finishing_order(
+            end, {end, *self.blocks}, lambda block: last if block is end else self.predecessors[block]
+        )
+        rank, meeting = {block: place for place, block in enumerate(order)}, {end: end}
+
+        def common(first: BasicBlock, second: BasicBlock) -> BasicBlock:
+            while first is not second:
+                first, second = (
+                    (meeting[first], second) if rank[first] < rank[second] else (first, meeting[second])
+                )
+            return first
+
         changed = True
-        while changed:
+        while changed:  # the iterative dominator algorithm, against the flow
             changed = False
-            for block in reversed(self.blocks):
-                common = -1 if block.successors else 0
-                for successor in block.successors:
-                    common &= passed[successor]
-                changed |= passed[block] != common | bit[block]
-                passed[block] = common | bit[block]
-        by_passed = {bits: block for block, bits in passed.items() if bits > 0}
-        return {block: by_passed.get(passed[block] & ~bit[block]) for block in self.blocks}
+            for block in reversed(order[:-1]):
+                found = reduce(common, filter(meeting.__contains__, block.successors or [end]))
+                changed |= meeting.get(block) is not found
+                meeting[block] = found
+        return {block: None if meeting.get(block, end) is end else meeting[block] for block in self.blocks}
 
     @cached_property
-    def predecessors(self) -> dict[BasicBlock, set[BasicBlock]]:
-        found = defaultdict(set)
+    def predecessors(self) -> dict[BasicBlock, list[BasicBlock]]:
+        found = defaultdict(list)
         for block in self.blocks:
             for successor in block.successors:
-                found[successor].add(block)
+                found[successor].append(block)
         return found
 
     def decided_by(self, block: BasicBlock) -> Iterator[BasicBlock]:
@@ -120,7 +130,11 @@ def _blocks_of(body: list[BasicBlock | Loop]) -> Iterator[BasicBlock]:
         yield from item.blocks if isinstance(item, Loop) else [item]
 
 
-def _finishing_order(start: BasicBlock, allowed: set[BasicBlock]) -> list[BasicBlock]:
+def _finishing_order(
+    start: BasicBlock,
+    allowed: set[BasicBlock],
+    onward: Callable[[BasicBlock], list[BasicBlock]] = attrgetter("successors"),
+) -> list[BasicBlock]:
     """A depth-first walk's blocks, each after all that it leads to."""
     finished, seen = [], set()
     stack = [(start, False)]
@@ -130,7 +144,7 @@ def _finishing_order(start: BasicBlock, allowed: set[BasicBlock]) -> list[BasicB
             finished.append(block)
         elif block in allowed and block not in seen:
             seen.add(block)
-            stack += [(block, True), *((successor, False) for successor in reversed(block.successors))]
+            stack += [(block, True), *((successor, False) for successor in reversed(onward(block)))]
     return finished
 
 

@@ -3,16 +3,21 @@
 import re
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 
 from dvfsmodel.ptx.syntax import Address, Operand, Register, Symbol
 
 _TOKEN = re.compile(r"\d+\.\d*(?:[eE][-+]?\d+)?|[\w$%.]+|\S")
+_PLAIN = re.compile(r"\s*[\w$%]+\s*(?:,\s*[\w$%]+\s*)*")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _DEEPEST_NESTING = 16
 
 
 def parse_operands(text: str, resolve: Callable[[str], Register | Symbol]) -> list[Operand]:
     """Raises ValueError for anything that is not a list of operands."""
+    if _PLAIN.fullmatch(text):  # as most are
+        words = (word.strip() for word in text.split(","))
+        return [_number(word) if word[0].isdigit() else resolve(word) for word in words]
     tokens = ["", *reversed(_TOKEN.findall(text))]
 
     def take(expected: str) -> bool:
@@ -65,6 +70,7 @@ def parse_operands(text: str, resolve: Callable[[str], Register | Symbol]) -> li
     return sequence("", 0)
 
 
+@lru_cache(maxsize=4096)
 def _number(token: str) -> int | float:
     if re.fullmatch(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}", token):
         return float(struct.unpack(">" + token[1].lower(), bytes.fromhex(token[2:]))[0])

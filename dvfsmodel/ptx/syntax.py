@@ -1,7 +1,7 @@
 """A parsed PTX module. Names are unique in the module: those of inner scopes carry a suffix."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
 from dvfsmodel.ptx.formats import DTYPES
@@ -38,55 +38,31 @@ class Instruction:
     guard: Register | None
     line: int
 
+    def __post_init__(self) -> None:
+        self._modifier_set, self.types, self.space = _meaning(self.modifiers)
+        self.type = self.types[-1] if self.types else "b32"  # what the operands are read as
+        stores = not self.operands or isinstance(self.operands[0], Address)
+        self.has_result = not stores and (self.opcode not in _WITHOUT_RESULT or self.has("red"))
+        self.sources = self.operands[self.has_result :]
+        self.addresses = [operand for operand in self.operands if isinstance(operand, Address)]
+        self.address_reads = registers(list(self.addresses)) if self.addresses else []
+        self.reads = registers([*self.sources, self.guard or 0])
+        passes_bytes = self.opcode == "st" and self.space == "param"
+        self.writes = registers(self.operands[:1]) if self.has_result or passes_bytes else []
+
     def __str__(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
 
     def has(self, *modifiers: str) -> bool:
         return not self._modifier_set.isdisjoint(modifiers)
 
-    @cached_property
-    def _modifier_set(self) -> frozenset[str]:
-        return frozenset(self.modifiers)
 
-    @cached_property
-    def types(self) -> tuple[str, ...]:
-        return tuple(modifier for modifier in self.modifiers if modifier in DTYPES)
-
-    @cached_property
-    def type(self) -> str:
-        """The type that the operands are read as."""
-        return self.types[-1] if self.types else "b32"
-
-    @cached_property
-    def space(self) -> str:
-        named = (modifier.partition("::")[0] for modifier in self.modifiers)
-        return next((space for space in named if space in SPACES), "generic")
-
-    @cached_property
-    def has_result(self) -> bool:
-        stores = not self.operands or isinstance(self.operands[0], Address)
-        return not stores and (self.opcode not in _WITHOUT_RESULT or self.has("red"))
-
-    @cached_property
-    def sources(self) -> list[Operand]:
-        return self.operands[self.has_result :]
-
-    @cached_property
-    def addresses(self) -> list[Address]:
-        return [operand for operand in self.operands if isinstance(operand, Address)]
-
-    @cached_property
-    def address_reads(self) -> list[str]:
-        return registers(list(self.addresses))
-
-    @cached_property
-    def reads(self) -> list[str]:
-        return registers([*self.sources, self.guard or 0])
-
-    @cached_property
-    def writes(self) -> list[str]:
-        passes_bytes = self.opcode == "st" and self.space == "param"
-        return registers(self.operands[:1]) if self.has_result or passes_bytes else []
+@lru_cache(maxsize=4096)
+def _meaning(modifiers: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...], str]:
+    """The modifiers as a set, the types among them, and the state space."""
+    named = (modifier.partition("::")[0] for modifier in modifiers)
+    space = next((space for space in named if space in SPACES), "generic")
+    return frozenset(modifiers), tuple(modifier for modifier in modifiers if modifier in DTYPES), space
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class Induction:
         carried = _carried(loop)
         self.carried = [register.name for register in carried]
         unsteady = [each for each in loop.instructions if not _is_steady(each)] + self._compounding()
-        self._erratic = reachable(unsteady, lambda each: self._within(program.consumers(each)))
+        self._erratic = program.forward(unsteady, self._inside)
         self.counters = list(filter(None, map(self._counter, carried)))
 
         conditions = self._writers(registers([jump.guard or 0 for jump in loop.exits]))
@@ -46,19 +46,19 @@ class Induction:
         self.counted = self.comparisons == tests
         # Those on floats that move unsteadily, but may follow a trend.
         self.trends = [test for test in tests if is_float_test(test) and test not in self.comparisons]
-        watched = {name for each in reachable(tests, self._producers) for name in symbols(each.sources)}
+        watched = {name for each in self._causes(tests) for name in symbols(each.sources)}
         units = (
             unit for name, unit in _CLOCK_UNITS.items() if any(each.startswith(name) for each in watched)
         )
         self.watched_unit = next(units, None) if self.counted else None  # of the clock that ends it
         # Whether it waits for what another thread writes.
-        polls = filter(_is_poll, reachable(tests, self._producers))
+        polls = filter(_is_poll, self._causes(tests))
         self.polls = any(map(program.may_see_stores, polls))
 
         # Inner branches that the counters alone decide, as `if (step < warm_up)` or `if (step % 100 == 0)`.
         stepping = set(self._writers([counter.name for counter in self.counters]))
         jumps = (b.jump for b in loop.blocks if b.loop is loop and b.jump and b.jump not in loop.exits)
-        causes = (reachable(self._producers(jump), self._producers) for jump in jumps)
+        causes = (self._causes(self._producers(jump)) for jump in jumps)
         phases = [each for each in causes if each & stepping and not any(map(loaded_space, each))]
         self.has_phases = bool(phases)
         self.is_periodic = any(
@@ -83,7 +83,7 @@ class Induction:
         for block in own:
             guards = self._producers(block.jump) if block.jump and block.jump not in loop.exits else []
             for test in (each for each in guards if is_test(each)):
-                causes = reachable(self._producers(test), self._producers)
+                causes = self._causes(self._producers(test))
                 moved = {program.block_of[each] for each in causes & stepping}
                 if (
                     moved
@@ -103,7 +103,7 @@ class Induction:
         stepping = set(self._writers(list(counters)))
         unknown = {each for each in loop.instructions if not is_arithmetic(each) and not _is_fixed(each)}
         unknown |= self._inside.difference(own) | set(self._writers(others))
-        moving = reachable(stepping, lambda each: self._within(program.consumers(each)))
+        moving = program.forward(stepping, self._inside)
         wanted = moving.intersection(program.followed).difference(self.comparisons, self.triggers)
         return sliced(program, loop.instructions, wanted, unknown)
 
@@ -112,11 +112,14 @@ class Induction:
         floats = self._writers(self.carried)
         return [
             each
-            for each in reachable((each for each in floats if each.type in FLOATS), self._producers)
+            for each in self._causes(each for each in floats if each.type in FLOATS)
             if each.opcode in ("mul", "fma", "mad")
             and each.type in FLOATS
             and not all(map(_is_fixed, self._writers(registers(each.sources[:2]))))
         ]
+
+    def _causes(self, instructions: Iterable[Instruction]) -> set[Instruction]:
+        return self._program.backward(instructions, self._inside)
 
     def _within(self, instructions: Iterable[Instruction]) -> list[Instruction]:
         return [each for each in instructions if each in self._inside]

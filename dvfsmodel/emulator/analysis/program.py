@@ -1,8 +1,9 @@
 """Which instruction feeds which, through registers and through memory."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeVar
 
 from dvfsmodel.ptx.flow import control_flow
@@ -10,6 +11,7 @@ from dvfsmodel.ptx.syntax import Address, Function, Instruction, Module, Symbol,
 
 Node = TypeVar("Node", Instruction, str)
 _Target = tuple[str, frozenset[str]]  # a state space, and the objects in it that an address may point into
+Within = Container[Instruction] | None
 _ON_CHIP = "shared", "local"
 
 
@@ -20,6 +22,26 @@ def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node
         fresh = set(neighbours(stack.pop())) - seen
         seen |= fresh
         stack += fresh
+    return seen
+
+
+def _closure(
+    starts: Iterable[Instruction],
+    names_of: Callable[[Instruction], list[str]],
+    by_name: Mapping[str, list[Instruction]],
+    within: Within,
+) -> set[Instruction]:
+    """Each register is visited once, however many instructions write and read it."""
+    seen, visited = set(starts), set()
+    stack = list(seen)
+    while stack:
+        for name in names_of(stack.pop()):
+            if name not in visited:
+                visited.add(name)
+                for each in by_name.get(name, ()):
+                    if each not in seen and (within is None or each in within):
+                        seen.add(each)
+                        stack.append(each)
     return seen
 
 
@@ -79,10 +101,18 @@ class Program:
     def consumers(self, instruction: Instruction) -> Iterator[Instruction]:
         return (user for name in instruction.writes for user in self.uses.get(name, ()))
 
+    def forward(self, starts: Iterable[Instruction], within: Within = None) -> set[Instruction]:
+        """These and all that their results reach through registers."""
+        return _closure(starts, attrgetter("writes"), self.uses, within)
+
+    def backward(self, starts: Iterable[Instruction], within: Within = None) -> set[Instruction]:
+        """These and all that their operands come from through registers."""
+        return _closure(starts, attrgetter("reads"), self.definitions, within)
+
     def derived_from(self, *prefixes: str) -> set[Instruction]:
         """The instructions whose operands hang on special registers, such as %ctaid.x."""
         named = (each for each, names in self._symbols.items() if any(n.startswith(prefixes) for n in names))
-        return reachable(named, self.consumers)
+        return self.forward(named)
 
     @cached_property
     def followed(self) -> set[Instruction]:
@@ -110,13 +140,15 @@ class Program:
         """The instructions that these values reach, by way of shared and local memory too."""
 
         loads = dict(self._loads)
-
-        def sinks(instruction: Instruction) -> Iterator[Instruction]:
-            yield from self.consumers(instruction)
-            if stored_space(instruction) in _ON_CHIP:
-                yield from _take_aliases(self._store_key(instruction), loads)
-
-        return reachable(starts, sinks)
+        found = fresh = self.forward(starts)
+        while fresh:
+            stores = (each for each in fresh if stored_space(each) in _ON_CHIP)
+            fresh = (
+                self.forward(load for each in stores for load in _take_aliases(self._store_key(each), loads))
+                - found
+            )
+            found = found | fresh
+        return found
 
     def shared_array_bytes(self, address: Address) -> int:
         """The size of the array that an address points into, or 0 if the kernel does not state it."""
@@ -161,10 +193,9 @@ class Program:
             elif instruction.space == "param" and instruction.type.endswith("64"):
                 roots[str(instruction.addresses)].append(instruction)
         origins = defaultdict(set)
+        arithmetic = {each for each in self.block_of if not loaded_space(each)}
         for root, starts in roots.items():
-            for each in reachable(
-                starts, lambda each: (c for c in self.consumers(each) if not loaded_space(c))
-            ):
+            for each in self.forward(starts, arithmetic):
                 for name in each.writes:
                     origins[name].add(root)
         return origins

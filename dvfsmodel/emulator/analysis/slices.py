@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from dvfsmodel.emulator.analysis.program import Program, reachable
+from dvfsmodel.emulator.analysis.program import Program
 from dvfsmodel.ptx.formats import FLOATS
 from dvfsmodel.ptx.syntax import Instruction, symbols
 
@@ -43,11 +43,11 @@ def sliced(
 ) -> Slice:
     """The `wanted` comparisons in `code` that hang on nothing `unknown`, and the steps to `also`."""
     inside = set(code)
-    tainted = reachable(unknown, lambda each: filter(inside.__contains__, program.consumers(each)))
+    tainted = program.forward(unknown, inside)
     tests = [each for each in code if each in wanted and is_test(each) and each not in tainted][:_MOST_TESTS]
     known = set(filter(is_arithmetic, inside - tainted))
     starts = known.intersection([*tests, *also]) if tests else ()
-    needed = reachable(starts, lambda each: filter(known.__contains__, program.producers(each)))
+    needed = program.backward(starts, known)
     steps = [each for each in code if each in needed]
     inputs = {name for each in steps for name in each.reads}
     return Slice(tests, steps, inputs, {name for each in steps for name in symbols(each.sources)})

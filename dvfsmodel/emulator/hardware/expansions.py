@@ -65,6 +65,7 @@ _FIXED: dict[str, Mix] = {
     "nounroll": {},
 }
 _TENSOR_SLOWDOWN = {"tf32": 2, "f64": 16, "s8": 0.5, "u8": 0.5, "e4m3": 0.5, "e5m2": 0.5}  # against FP16
+_WARPGROUP_SPEEDUP = 1.5  # on Hopper, a tensor cycle is taken to be one of `mma`, which is that much slower
 _HMMA_FLOPS = 2 * 16 * 8 * 16
 _QUAD_FLOPS = 4 * 2 * 8 * 8 * 4
 
@@ -191,5 +192,6 @@ def _tensor(instruction: Instruction) -> Mix:
     flops = 2 * m * n * k / (4 if instruction.opcode == "wgmma" else 1)  # four warps share one of those
     flops *= 4 if is_quad_product(instruction) else 1
     work = flops * _TENSOR_SLOWDOWN.get("".join(product_types(instruction)[1:2]), 1)
+    work /= _WARPGROUP_SPEEDUP if instruction.opcode == "wgmma" else 1
     count = max(work / _HMMA_FLOPS, 1) if instruction.opcode == "wmma" else 1
     return {"tensor": count, "tensor_flops": flops, "tensor_work": work}

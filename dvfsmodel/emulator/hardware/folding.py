@@ -10,6 +10,7 @@ from dvfsmodel.ptx.formats import FLOATS, size
 from dvfsmodel.ptx.syntax import Instruction, Operand, Register, Symbol, registers
 
 _LOGIC = "and", "or", "xor", "not"
+_SHIFTS = "shr", "shf"
 _QUICK_CONVERSIONS = ("f32", "s32"), ("f32", "u32"), ("f16", "f32")
 
 
@@ -18,6 +19,7 @@ class Folding:
         self._program = program
         # Hopper loads constants into registers, two at a time where it can, and builds shared addresses.
         self._hopper = gpu.compute_capability >= 9
+        self._shifts_by_multiplying = gpu.compute_capability >= 7  # which spares the integer pipe
         self._absorbing: set[Instruction] = set()
         self._divisors: set[tuple[str, ...]] = set()
         self._wide_constants: set[object] = set()
@@ -99,7 +101,12 @@ class Folding:
         elif opcode == "cvt" and instruction.types == ("s64", "s32"):  # in the upper half of an address
             if all(user.opcode in ("add", "shl") for user in self._program.consumers(instruction)):
                 self.mixes[instruction] = {}
-        elif (opcode == "shl" and constant) or (opcode == "mul" and instruction.has("lo") and size(kind) < 8):
+        elif opcode == "shl" and constant:
+            if not self._absorb(instruction, _is_sum) and size(kind) == 4 and self._shifts_by_multiplying:
+                self.mixes[instruction] = {"multiply": 1}
+        elif size(kind) < 8 and (
+            instruction.has("lo") if opcode == "mul" else opcode in _SHIFTS and constant
+        ):
             self._absorb(instruction, _is_sum)
         elif opcode in ("add", "sub", "neg") and free:
             self._absorb(instruction, _is_sum, most_users=1)
@@ -120,11 +127,13 @@ class Folding:
 
     def _absorb(self, part: Instruction, accepts: Callable[[Instruction], bool], most_users: int = 8) -> bool:
         """Drop an instruction that each of its users can take in, as a multiply-add takes a product."""
+        if not self._is_only_writer(part):
+            return False
         users, block_of = set(self._program.consumers(part)), self._program.block_of
         able = (
             accepts(u) and u not in self._absorbing and block_of[u].loop is block_of[part].loop for u in users
         )
-        if not 0 < len(users) <= most_users or not self._is_only_writer(part) or not all(able):
+        if not 0 < len(users) <= most_users or not all(able):
             return False
         self._absorbing |= users
         self.mixes[part] = {}

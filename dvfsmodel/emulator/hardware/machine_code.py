@@ -4,7 +4,7 @@ from itertools import islice
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.emulator.analysis.induction import Induction
-from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable, stored_space
+from dvfsmodel.emulator.analysis.program import Program, loaded_space, stored_space
 from dvfsmodel.emulator.hardware.expansions import Mix, added, issued, scaled
 from dvfsmodel.emulator.hardware.folding import Folding
 from dvfsmodel.emulator.operations.atomics import counts_threads
@@ -24,7 +24,7 @@ class MachineCode:
         self._program = program
         atomics = (each for each in program.block_of if each.opcode == "atom")
         self.per_thread = program.derived_from("%tid", "%laneid", "%warpid", "%lanemask")
-        self.per_thread |= reachable(atomics, program.consumers)
+        self.per_thread |= program.forward(atomics)
         self.mixes = Folding(program, gpu).mixes
         self.mixes |= {access: {} for access, (_, width) in merged.items() if not width}
         # One thread makes a warp's integer updates of one address, after a vote or a reduction.
@@ -52,13 +52,15 @@ class MachineCode:
 
     def straight_stretch(self, first: BasicBlock, flow: Flow) -> list[BasicBlock]:
         """The blocks from this one on that no branch separates in machine code."""
-        stretch = [first]
-        while join := self.joins.get(stretch[-1]):
-            stretch += sorted(flow.decided_by(stretch[-1]), key=lambda side: side.instructions[0].line)
-            if not flow.predecessors[join] <= set(stretch):
+        stretch, last = {first: None}, first
+        while join := self.joins.get(last):
+            stretch |= dict.fromkeys(
+                sorted(flow.decided_by(last), key=lambda side: side.instructions[0].line)
+            )
+            if not all(each in stretch for each in flow.predecessors[join]):
                 break
-            stretch.append(join)
-        return stretch
+            stretch[last := join] = None
+        return list(stretch)
 
     def _aggregates(self, instruction: Instruction) -> bool:
         combines = instruction.opcode in ("atom", "red") and instruction.has("add", "min", "max", "and", "or")
@@ -87,7 +89,7 @@ class MachineCode:
         )
         straight = len(sides) <= _MOST_PREDICATED_BLOCKS
         straight &= all(side.loop is block.loop and side is not block for side in (*sides, join))
-        straight &= all(flow.predecessors[side] <= {block, *sides} for side in sides)
+        straight &= all({block, *sides}.issuperset(flow.predecessors[side]) for side in sides)
         straight &= all(not side.jump or not side.jump.guard or side in self.joins for side in sides)
         simple = not any(mix.get(pipe) for pipe in ("control", "barrier"))
         return (
@@ -95,10 +97,8 @@ class MachineCode:
         )
 
     def _hoist(self, loop: Loop, flow: Flow) -> None:
-        block_of = self._program.block_of
-        varying = reachable(
-            filter(self._varies_by_itself, loop.instructions),
-            lambda each: (user for user in self._program.consumers(each) if block_of[user] in loop.members),
+        varying = self._program.forward(
+            filter(self._varies_by_itself, loop.instructions), set(loop.instructions)
         )
         block: BasicBlock | None = loop.header
         for _ in loop.blocks:  # those that every iteration runs

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from dvfsmodel.emulator.analysis.program import loaded_space, reachable
+from dvfsmodel.emulator.analysis.program import loaded_space
 from dvfsmodel.emulator.execution.bus import Kind, Site, Touch
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.execution.sampling import Sample
@@ -34,7 +34,7 @@ class Streams:
             [f"{name}.{axis}" for name in ("%ctaid", "%clusterid", "%cluster_ctaid")] for axis in "xyz"
         )
         self._moving = [program.downstream(program.derived_from(*names) | atomics) for names in indices]
-        self._scattering = reachable(filter(_scatters, program.block_of), program.consumers)
+        self._scattering = program.forward(filter(_scatters, program.block_of))
         self._made: dict[frozenset[Site], Stream] = {}
 
     def written_first(self) -> set[Region]:
@@ -68,7 +68,7 @@ class Streams:
             span *= self._concurrent_blocks
         elif trace.distinct > block_span and region.size_bytes and scattered:
             # A chain of pointers cannot be leapt along, and its sampled start says nothing of its reach.
-            chained = reachable(sources, program.producers).intersection(site.instruction for site in sites)
+            chained = program.backward(sources).intersection(site.instruction for site in sites)
             if chained:
                 span = block_span = max(span, region.size_bytes / SECTOR_BYTES)
                 advances = False

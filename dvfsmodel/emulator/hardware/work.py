@@ -14,6 +14,7 @@ from dvfsmodel.ptx.syntax import Instruction
 
 _SPILL = Instruction("spill", (), [], None, 0)
 _WORD_OF_A_WARP = Tally(requests=1, bytes=128, sectors=4, lines=1, wavefronts=1, passes=0)
+_REMAINDERS = 0.4  # further iterations, for each time that some of a warp's threads leave an unrolled loop
 _SWAP_RETRIES = 1.6  # other warps spoil swaps too
 
 
@@ -25,6 +26,9 @@ class Work:
         self.tallies = {site: self._as_issued(site, tally) for site, tally in machine.bus.tallies.items()}
         self.runs = {block: float(runs @ weights) for block, runs in machine.runs.items()}
         self.runs |= {side: self.runs[host] for side, host in code.hosts.items() if host in self.runs}
+        for block in code.unrolling.keys() & machine.splits.keys():
+            # Threads with different trip counts need different ones of the copies that do the remainder.
+            self.runs[block] += min(float(machine.splits[block] @ weights), self.runs[block]) * _REMAINDERS
         if len(self.program.flows) == 1:  # else the rest of the stack is for calls
             layout = machine.state.layout
             self._spill((local_bytes - layout.stack_bytes) // 4, layout.space.local)
