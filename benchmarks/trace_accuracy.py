@@ -50,7 +50,9 @@ def utilisation(folder):
         learner = fit_library_kernels(algo)
         for view in VIEWS:
             predicted = learner.predict(features(in_view(profiles, view), gpu), gpu)
-            points = {unit: 100 * weights * abs(predicted[unit] - measured[unit]) for unit in ("dram", "tensor")}
+            points = {
+                unit: 100 * weights * abs(predicted[unit] - measured[unit]) for unit in ("dram", "tensor")
+            }
             yield f"{algo}, from the {view}", pd.DataFrame(points).groupby(level=0).sum()
 
 
