@@ -24,6 +24,7 @@ class Timeline:
     busy_ms: Floats  # each workload's launches together, as traced
     paths: Paths | None = None  # a summary has none: its kernels are taken to run one after another
     fixed_ms: float = 0.0  # beside either, what no clock changes
+    paused_ms: float = 0.0  # of the wall time: idle stretches too long for a power limit to average over
     power_w: float | None = None  # the mean over the timeline, where it was read
 
     def wall_ms(self, stretch: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """From one GPU's events to its workloads, which share a Timeline. Every tracer and trace reader ends here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from dvfsmodel.readers.traces.host import HostCalls, launches_and_calls, unprofi
 from dvfsmodel.readers.traces.lane import FIXED, Events, Ints, lane_of
 from dvfsmodel.readers.traces.replay import longest_paths
 
+PAUSE_MS = 100
 SHORTEST_MS = 1e-6  # older profilers round a short kernel's time down to nothing
 
 
@@ -72,8 +73,9 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     within = is_kernel | ((end_ms > span_ms[0]) & (start_ms < span_ms[1]))
     columns = workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms
     timed = Events(*(column[within] for column in columns))
-    paths = longest_paths(lane_of(timed, calls, unprofiled_clock(host)), len(kernels))
-    timeline = Timeline(device=device, busy_ms=busy_ms, paths=paths)
+    host_ms = unprofiled_clock(host)
+    paths = longest_paths(lane_of(timed, calls, host_ms), len(kernels))
+    timeline = Timeline(device=device, busy_ms=busy_ms, paths=paths, paused_ms=_paused_ms(timed, host_ms))
     return [
         _row(works[each])
         | {"launches": count, "time_ms": ms / count, "timeline": timeline, "timeline_index": index}
@@ -81,6 +83,11 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
             zip(kernels, launches.tolist(), busy_ms.tolist(), strict=True)
         )
     ]
+
+
+def _paused_ms(events: Events, host_ms: Callable[[Floats], Floats]) -> float:
+    idle_ms = host_ms(np.sort(events.start_ms)[1:]) - host_ms(np.sort(events.end_ms)[:-1])
+    return float(idle_ms[idle_ms > PAUSE_MS].sum())
 
 
 def _row(work: Work) -> Row:

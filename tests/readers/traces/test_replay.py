@@ -101,6 +101,10 @@ def test_a_long_silence_of_the_host_is_not_the_profilers():
     assert walls_ms(timeline(paced(2, 1, 100), stretch=2), 1) == [101]
 
 
+def test_only_long_idle_stretches_are_pauses():
+    assert timeline(paced(3, 1, 50) + paced(2, 1, 301, since_ms=601)).paused_ms == 800
+
+
 def test_the_profilers_cost_of_launching_a_graph_is_taken_out():
     steps = [("k", 4 * n, 3, 4 * n - 0.99) for n in range(10)]
     waits = [(4 * n, 4 * n + 3) for n in range(10)]
