@@ -13,6 +13,8 @@ TERMS = 6
 NO_LIMIT = 1e9  # finite, because JSON has no infinity
 READING_ERROR = 0.02  # 90% half-width of one power reading, in log power
 TERM_ERROR = 0.4  # likewise of each term's size, before any reading
+RISE_ERROR, BEND_ERROR = 0.3, 0.6  # and of the two parts of the voltage's rise
+_STIFFNESS = np.diag((READING_ERROR / np.array([TERM_ERROR] * TERMS + [RISE_ERROR, BEND_ERROR])) ** 2)
 
 
 class PowerCurve(NamedTuple):
@@ -108,26 +110,27 @@ class PowerCurve(NamedTuple):
         return PowerCurve(*sizes, *self[TERMS:])
 
     def fitted(self, core_mhz: Floats, mem_mhz: Floats, time_ms: Floats, power_w: Floats) -> "PowerCurve":
-        """With each term rescaled as little as brings the curve to these readings.
+        """Refitted to these readings, with each term and the voltage's rise kept near its present size.
 
         They lie along the first axis, and NaN power stands for none.
         """
-        terms_w = np.moveaxis(self.terms_w(core_mhz, mem_mhz, time_ms), (0, 1), (-1, -2))
-        log_power = np.moveaxis(np.log(power_w), 0, -1)[..., None]
-        known = ~np.isnan(log_power)
-        log_scales = np.zeros_like(terms_w[..., :1, :])
-        stiffness = (READING_ERROR / TERM_ERROR) ** 2 * np.eye(TERMS)
-        for _ in range(3):  # Gauss-Newton steps
-            scaled_w = terms_w * np.exp(log_scales)
-            total_w = scaled_w.sum(axis=-1, keepdims=True)
-            shares = np.where(known, scaled_w / total_w, 0)
-            wanted = np.where(known, log_power - np.log(total_w), 0) + shares @ log_scales.mT
-            log_scales = np.linalg.solve(shares.mT @ shares + stiffness, shares.mT @ wanted).mT
-        scales = np.moveaxis(np.exp(log_scales[..., 0, :]), -1, 0)
+        known = ~np.isnan(power_w)
+        curve, log_scales = self, np.zeros((*power_w.shape[1:], len(_STIFFNESS), 1))
+        for _ in range(4):  # Gauss-Newton steps
+            terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
+            total_w, past_knee_mhz = terms_w.sum(axis=0), np.maximum(core_mhz - self.knee_mhz, 0)
+            by_voltage_w = 2 * terms_w[2:5].sum(axis=0) * past_knee_mhz / curve.voltage_squared(core_mhz) ** 0.5
+            rises = curve.rise_per_mhz, curve.rise_per_mhz2 * past_knee_mhz
+            slopes = np.array([*terms_w, *(by_voltage_w * rise for rise in rises)]) * known / total_w
+            slopes = np.moveaxis(slopes, (0, 1), (-1, -2))
+            misses = np.moveaxis(np.where(known, np.log(power_w / total_w), 0), 0, -1)[..., None]
+            log_scales = np.linalg.solve(slopes.mT @ slopes + _STIFFNESS, slopes.mT @ (misses + slopes @ log_scales))
+            *scales, rise, bend = np.moveaxis(np.exp(log_scales[..., 0]), -1, 0)
+            curve = self.scaled(scales)._replace(rise_per_mhz=self.rise_per_mhz * rise, rise_per_mhz2=self.rise_per_mhz2 * bend)
         # The first reading becomes the anchor.
-        first, any_known = known[..., 0].argmax(axis=-1)[None], known.any(axis=(-1, -2))
+        first, any_known = known.argmax(axis=0)[None], known.any(axis=0)
         core, mem = (np.take_along_axis(clocks, first, axis=0)[0] for clocks in (core_mhz, mem_mhz))
-        return self.scaled(scales)._replace(
+        return curve._replace(
             anchor_core_mhz=np.where(any_known, core, self.anchor_core_mhz),
             anchor_mem_mhz=np.where(any_known, mem, self.anchor_mem_mhz),
             anchor_error=np.where(any_known, np.minimum(self.anchor_error, READING_ERROR), self.anchor_error),

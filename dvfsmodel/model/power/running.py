@@ -100,15 +100,8 @@ def leading_row(workload: Profile) -> Profile:
 
 def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
     """The clock at which work that took this long draws its reading, or else its limit."""
-    cap_mhz = Columns(rows).core_mhz
-    found_mhz = _next_clocks_mhz(rows, gpu, power, cap_mhz, cap_mhz)
-    # Counts mean busier units at the clock that was found, and the estimate follows them.
-    return _next_clocks_mhz(rows, gpu, power, cap_mhz, found_mhz) if (found_mhz < cap_mhz).any() else found_mhz
-
-
-def _next_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel, cap_mhz: Floats, guess_mhz: Floats) -> Floats:
     columns, programs = Columns(rows), Programs(rows)
-    columns.core_mhz = guess_mhz  # type: ignore[attr-defined]
+    cap_mhz = columns.core_mhz
     at, activity = Points.of(columns), power.typical.activity(columns, gpu)
     curves = power.physics.curves(power.scale, activity, at)
     estimate_w, error = power.estimated(columns, gpu, activity, at)
