@@ -1,153 +1,118 @@
-"""What `dvfsmodel evaluate` leaves out about power: poorer profiles, other cards, power limits and Hopper.
+"""The figures of docs/power.md. No scored kernel's family is in what its model learnt from.
 
     dvfsmodel data fetch
-    python benchmarks/power_accuracy.py
+    python benchmarks/power_accuracy.py [sweeps synthetic programs limits estimates learner no-data]
 
-Errors are mean absolute percentages. No scored kernel's family is in what its model learnt from.
+Errors are mean absolute percentages, averaged over kernels.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from dvfsmodel import DvfsError, Model, Profile, load, profile
-from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.datasets.families import family
-from dvfsmodel.datasets.public import public_files
-from dvfsmodel.evaluation.folds import family_folds
+from dvfsmodel import Model, load, profile
+from dvfsmodel.evaluation import energy, power_limits
+from dvfsmodel.evaluation.clocks import scored_sweeps
+from dvfsmodel.evaluation.protocols import whole_programs
 from dvfsmodel.folders import shipped
-from dvfsmodel.model.power.build_prior import Sweep, pooled_traits, public_sweeps
-from dvfsmodel.model.power.fitting import fit_traits, sample_of
-from dvfsmodel.model.power.limit import AT_LIMIT
-from dvfsmodel.model.power.readings import table_of, with_readings
-from dvfsmodel.model.settings import FAMILY_GROUPS, Settings, family_group
-from dvfsmodel.training.data import load_training_data
+from dvfsmodel.model.power.correction import in_each_view
+from dvfsmodel.model.power.readings import with_readings
+from dvfsmodel.model.prior import Prior
+from dvfsmodel.model.settings import ALGORITHMS, Settings
+from dvfsmodel.training.folds import Fold, family_folds
+from dvfsmodel.training.priors.building import without_card
+from dvfsmodel.training.priors.sources import measured, public
 
-Row = dict[str, object]
-KERNELS = Path(__file__).with_name("kernels")
-RTX_PROFILED, RTX_TOP = (1470, 9251), (1890, 9251)
-
-
-def keeping(*fields: str) -> Callable[[Profile], Profile]:
-    kept = ("kernel", "core_mhz", "mem_mhz", "time_ms", *fields)
-    return lambda row: Profile(**{name: getattr(row, name) for name in kept})
+SWEEPS = [("wang-chu", f"{card}-*-Power.csv") for card in ("gtx980-high", "gtx980-low", "p100", "v100")]
+PROGRAMS = ("a100-pcie-transformers.csv", "rtx-pro-6000-programs.csv", "h200-programs.csv")
+LIMITS = ("a40-training-limits.csv", "v100-training-limits.csv", "rtx4000-ada-limits.csv", PROGRAMS[1])
+HOPPER = ("h100/real.csv", "h100/held-out/real.csv", "h200/real.csv")
 
 
-LEVELS = {
-    "reading and counters": lambda row: replace(row, other_clocks=()),
-    "reading alone": keeping("power_w"),
-    "counters": lambda row: replace(row, other_clocks=(), power_w=None),
-    "utilisations and IPC": keeping("dram_utilisation", "l2_utilisation", "sm_activity", "ipc"),
-    "DRAM and SM activity": keeping("dram_utilisation", "sm_activity"),
-    "bare time": keeping(),
-}
+def sweeps():
+    """Power, regret and the slowdown limit, from time, power and counters at the base pair."""
+    for source in *(public(*each) for each in SWEEPS), public("a100-dcgm"):
+        scores = energy.score_energy(source.workloads, source.gpu, Settings(), jobs=1)
+        yield scores.assign(data=source.name)
 
 
-def power_scores(model: Model, given: Profile, measured: Profile) -> Row:
-    core_mhz, mem_mhz, _, power_w = table_of([measured])
-    predicted = model.curve(given).predict(core_mhz, mem_mhz)
-    covered = (predicted.power_low_w <= power_w) & (power_w <= predicted.power_high_w)
-    return {
-        "error": 100 * abs(predicted.power_w / power_w - 1).mean(),
-        "coverage": 100 * covered[0 if given.power_w is None else 1 :].mean(),
-    }
+def synthetic():
+    """The same on DSO's real kernels, trained on its microbenchmarks alone."""
+    source = public("dso")
+    training, real = ([each for each in source.workloads if each.synthetic is kind] for kind in (True, False))
+    scores = energy.score_fold(Fold(training, real, Settings(synthetic="only")), source.gpu)
+    yield pd.DataFrame(scores).assign(data=source.name)
 
 
-def held_out(workloads: Sequence[Profile], gpu: Gpu) -> Iterator[tuple[Model, Profile]]:
-    for fold in family_folds(workloads, Settings(), max_folds=FAMILY_GROUPS):
-        model = Model.fit(fold.training, gpu, fold.settings)
-        yield from ((model, workload) for workload in fold.scored)
+def programs(folds=family_folds):
+    """Power of whole programs at the clocks that were not given."""
+    for name in PROGRAMS:
+        source, rows = public("tidy", name), []
+        # The H200's rows are a check and train nothing. Its DGEMM ran under a limit that it does not state.
+        workloads = [each for each in source.workloads if not each.kernel.startswith("dgemm")]
+        for fold in folds(workloads, Settings()):
+            training = [] if source.gpu.name == "h200" else fold.training
+            for answer in whole_programs(Fold(training, scored_sweeps(fold.scored), fold.settings), source.gpu):
+                if answer.power_w is not None:
+                    misses = answer.power_w / [row.power_w for row in answer.sweep.rows] - 1
+                    error = 100 * abs(np.delete(misses, answer.given)).mean()
+                    rows.append({"data": name, "method": answer.method, "power_mape_percent": error})
+        yield pd.DataFrame(rows)
 
 
-def by_information(sweeps: Sequence[Sweep]) -> Iterator[Row]:
-    """Power at every pair, by what the profile has."""
-    for workloads, gpu in sweeps:
-        if not any(workload.synthetic for workload in workloads):
-            for model, workload in held_out(workloads, gpu):
-                for level, hide in LEVELS.items():
-                    yield {"gpu": gpu.name, "case": level, **power_scores(model, hide(workload), workload)}
+def limits(folds=family_folds):
+    """Time and power under each limit below the power of the row at the highest."""
+    for name in LIMITS:
+        source = public("tidy", name)
+        scores = (power_limits.score_fold(fold, source.gpu) for fold in folds(source.workloads, Settings()))
+        yield pd.DataFrame([row for rows in scores for row in rows]).assign(data=name)
 
 
-def carried_over(sweeps: Sequence[Sweep]) -> Iterator[Row]:
-    """Power at every pair from the measured times, with the whole card left out of the prior."""
-    for group in range(FAMILY_GROUPS):
+def no_data():
+    """Whole programs and limits again, with all of the card's own data left out. This takes minutes."""
 
-        def part(workloads: Sequence[Profile], scored: bool, group: int = group) -> list[Profile]:
-            return [
-                each
-                for each in workloads
-                if (not each.synthetic and family_group(family(each.kernel)) == group) == scored
-            ]
+    def folds(workloads, settings):
+        for fold in family_folds(workloads, settings):
+            yield Fold([], fold.scored, without_card(workloads[0].gpu, fold.settings, ["response", "power"]))
 
-        for workloads, gpu in sweeps:
-            if any(workload.synthetic for workload in workloads) or not part(workloads, True):
-                continue
-            others = [(part(each, False), other) for each, other in sweeps if other.name != gpu.name]
-            prior = pooled_traits(others)
-            one_pair = [replace(each, other_clocks=()) for each in part(workloads, False)]
-            cases = {"no data": prior, "power at one pair": fit_traits(one_pair, gpu, prior)[0]}
-            for case, traits in cases.items():
-                sample = sample_of(part(workloads, True), gpu, traits)
-                level, response = map(np.exp, sample.misses(traits.card))
-                energy_mj = sample.rows.time_ms * sample.rows.power_w
-                for estimate, swept, energy in zip(level, response.T, energy_mj.T, strict=True):
-                    yield {
-                        "gpu": gpu.name,
-                        "case": case,
-                        "error, reading given": 100 * np.nanmean(abs(swept - 1)),
-                        "error of the estimate at base": 100 * abs(estimate - 1),
-                        "regret": 100 * (energy[np.nanargmin(energy * swept)] / np.nanmin(energy) - 1),
-                    }
+    yield from programs(folds)
+    yield from limits(folds)
 
 
-def power_limit() -> Iterator[Row]:
-    """Time at 1890 MHz on the RTX 3080 Ti, from times and readings at 1470 MHz and below."""
-    data = load_training_data([public_files("rtx3080ti")[0].parent])
-    for model, workload in held_out(data.workloads, data.gpu):
-        rows = {(row.core_mhz, row.mem_mhz): row for row in workload.rows}
-        lower = [row for pair, row in rows.items() if pair[0] <= RTX_PROFILED[0] and pair != RTX_PROFILED]
-        curve = model.curve(replace(rows[RTX_PROFILED], other_clocks=tuple(lower)))
-        top = rows[RTX_TOP]
-        yield {
-            "gpu": data.gpu.name,
-            "case": "at the limit" if top.power_w > AT_LIMIT * model.power.limit_w else "under the limit",
-            "predicted at the limit": 100 * (curve.power_w(*RTX_TOP) > AT_LIMIT * model.power.limit_w),
-            "time error": 100 * abs(curve.time_ms(*RTX_TOP) / top.time_ms - 1),
-            "with no ceiling": 100 * abs(curve.time.time_ms(*RTX_TOP) / top.time_ms - 1),
-            "power error": 100 * abs(curve.power_w(*RTX_TOP) / top.power_w - 1),
-        }
+def estimates():
+    """Power of our real kernels with no reading, by what else the profile has."""
+    for name in HOPPER:
+        model, workloads = load(name[:4]), with_readings(profile(shipped("data") / name))
+        for view, profiles in in_each_view(workloads, model.gpu):
+            yield _estimate_scores(model, profiles).assign(data=name, method=view)
 
 
-def hopper() -> Iterator[Row]:
-    """Absolute power of real kernels at the default clocks, from models that know only synthetic ones."""
-    for name in ("h100", "h200"):
-        model = load(name)
-        from_source = {each.kernel: each for each in profile(KERNELS, gpu=name, static=True)}
-        for workload in with_readings(profile(shipped("data") / name / "real.csv")):
-            given = {level: LEVELS[level](workload) for level in list(LEVELS)[2:]}
-            for case, each in (given | {"source only": from_source[workload.kernel]}).items():
-                yield {"gpu": name, "case": case, **power_scores(model, each, workload)}
+def learner():
+    """The same from counters: the physics alone, the shipped learner, and each trained on the card alone."""
+    for name in HOPPER:
+        model, workloads = load(name[:4]), with_readings(profile(shipped("data") / name))
+        models = {"physics": replace(model, power=replace(model.power, learners=())), "shipped": model}
+        if model.gpu.name == "h100":
+            training = measured("h100", "synthetic.csv").workloads
+            for algo in ALGORITHMS:
+                settings = Settings(algo=algo, priors={"power": Prior({})})
+                models[f"own {algo}"] = Model.fit(training, model.gpu, settings, absolute_time=False)
+        yield from (_estimate_scores(each, workloads).assign(data=name, method=how) for how, each in models.items())
 
 
-def main() -> None:
-    sweeps = public_sweeps()
-    for study, arguments in (
-        (by_information, [sweeps]),
-        (carried_over, [sweeps]),
-        (power_limit, []),
-        (hopper, []),
-    ):
-        print(f"\n{study.__doc__}")
-        try:
-            scores = pd.DataFrame(study(*arguments)).groupby(["gpu", "case"], sort=False)
-        except DvfsError as error:
-            print(f"Skipped: {error}")
-            continue
-        print(scores.mean().round(1).assign(kernels=scores.size()).to_string())
+def _estimate_scores(model, profiles):
+    read_w = np.array([each.power_w for each in profiles])
+    curves = model.curves(replace(each, power_w=None) for each in profiles)
+    at = curves.predict(*curves.reference)
+    covered = (at.power_low_w <= read_w) & (read_w <= at.power_high_w)
+    return pd.DataFrame({"power_mape_percent": 100 * abs(at.power_w / read_w - 1), "coverage": 100 * covered})
 
+
+STUDIES = {each.__name__.replace("_", "-"): each for each in (sweeps, synthetic, programs, limits, estimates, learner, no_data)}
 
 if __name__ == "__main__":
-    main()
+    for study in map(STUDIES.__getitem__, sys.argv[1:] or STUDIES):
+        means = pd.concat(study()).groupby(["data", "method"], sort=False).mean(numeric_only=True)
+        print(f"\n{study.__doc__}\n{means.round(2).to_string(na_rep='')}", flush=True)

@@ -43,7 +43,8 @@ def sustained(
     # A program's reading corrects its idle power too, which is most of it where the GPU mostly waits.
     reading_w, busy_w = programs.readings_w(at.power_w), mean_w - idle_w
     reading_w[~np.isnan(at.power_w)] = np.nan
-    root = (np.sqrt(idle_w**2 + 4 * busy_w * reading_w) - idle_w) / (2 * busy_w)
+    diluted_w = busy_w * programs.unpaused_share
+    root = (np.sqrt(idle_w**2 + 4 * diluted_w * reading_w) - idle_w) / (2 * diluted_w)
     idle_scale, busy_scale = first_known(root, 1.0), first_known(root**2, np.maximum(target_w - idle_w, 1e-3) / busy_w)
     power_w = idle_scale * idle_w + busy_scale * (estimate_w - idle_w)
     return curves.scaled([idle_scale] * 3 + [1.0] * 3), power_w, (target_w <= most_w) | (reading_w > 0)

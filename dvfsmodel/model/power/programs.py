@@ -20,14 +20,17 @@ class Programs:
             if profile.timeline:
                 members.setdefault(profile.timeline, []).append(index)
         self._parts = []
+        self.unpaused_share = np.ones(len(profiles))  # of each kernel's program's time
         for timeline, indices in members.items():
             busy_ms = timeline.busy_ms[[profiles[index].timeline_index for index in indices]]
-            busy_share = timeline.busy_ms.sum() / timeline.wall_ms(np.ones_like(timeline.busy_ms))
+            wall_ms = timeline.wall_ms(np.ones_like(timeline.busy_ms))
+            self.unpaused_share[indices] = 1 - timeline.paused_ms / wall_ms
+            busy_share = timeline.busy_ms.sum() / (wall_ms - timeline.paused_ms)
             # Kernels that were filtered out are taken to be like the rest.
             self._parts.append((indices, busy_share * busy_ms / busy_ms.sum(), timeline.power_w))
 
     def mean(self, above_idle_w: Floats) -> Floats:
-        """For each kernel, along the last axis, the mean over its program's whole time."""
+        """For each kernel, along the last axis, the mean that the limit sees: long pauses aside."""
         means_w = above_idle_w.copy()
         for indices, weights, _ in self._parts:
             means_w[..., indices] = (above_idle_w[..., indices] @ weights)[..., None]
@@ -45,7 +48,7 @@ class Programs:
         return is_slower
 
     def readings_w(self, own_w: Floats) -> Floats:
-        """Each kernel's program's mean power, or NaN."""
+        """Each kernel's program's mean power over its whole time, or NaN."""
         readings_w = self.mean(own_w)
         for indices, _, power_w in self._parts:
             readings_w[indices] = power_w or np.nan

@@ -19,6 +19,7 @@ from dvfsmodel.profiles.profile import Profile
 
 TimeCurves = Callable[[Columns], TimeCurve]
 NINETY_PERCENT = 1.645  # standard deviations
+MOSTLY = 0.5
 HOLD_WIDTH = 0.025  # the share of the limit over which a reading goes from free to held
 
 
@@ -121,6 +122,8 @@ def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats
 
     limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
     at_cap = idle_w(cap_mhz), above_idle_w(cap_mhz)
+    # An error in the idle power would be magnified with the pauses, so a reading tells only where they are few.
+    reading_w = np.where(programs.unpaused_share > MOSTLY, at_cap[0] + (reading_w - at_cap[0]) / programs.unpaused_share, np.nan)
     peak_share = (at_cap[0] + curves.peak_ratio * (reading_w - at_cap[0])) / limit_w
     held_chance, pinned_chance = (_chance(share) for share in (peak_share, reading_w / limit_w))
     # Held work would have drawn more at its cap: as much more as the estimate and its error make likely.
