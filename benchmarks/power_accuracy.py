@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from dvfsmodel import Model, load, profile
+from dvfsmodel.datasets.public import public_files
 from dvfsmodel.evaluation import energy, power_limits
 from dvfsmodel.evaluation.clocks import scored_sweeps
 from dvfsmodel.evaluation.protocols import whole_programs
@@ -21,6 +22,7 @@ from dvfsmodel.model.power.correction import in_each_view
 from dvfsmodel.model.power.readings import with_readings
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.settings import ALGORITHMS, Settings
+from dvfsmodel.training.data import load_training_data
 from dvfsmodel.training.folds import Fold, family_folds
 from dvfsmodel.training.priors.building import without_card
 from dvfsmodel.training.priors.sources import measured, public
@@ -49,8 +51,10 @@ def synthetic():
 def programs(folds=family_folds):
     """Power of whole programs at the clocks that were not given."""
     for name in PROGRAMS:
-        source, rows = public("tidy", name), []
-        # The H200's rows are a check and train nothing. Its DGEMM ran under a limit that it does not state.
+        # The H200's rows cannot be fetched, and train nothing. Its DGEMM ran under a limit that it does not state.
+        if not (path := public_files("tidy")[0].with_name(name)).exists():
+            continue
+        source, rows = load_training_data([path]), []
         workloads = [each for each in source.workloads if not each.kernel.startswith("dgemm")]
         for fold in folds(workloads, Settings()):
             training = [] if source.gpu.name == "h200" else fold.training
