@@ -13,7 +13,7 @@ from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, uns
 from dvfsmodel.curves.time_timings import Indices, Timings, merged
 from dvfsmodel.profiles.columns import Columns, Floats
 
-FIT_BATCH_TIMINGS = 2048  # keeps the arrays of a fit in the processor's cache
+FIT_BATCH_TIMINGS = 6000  # keeps the arrays of a fit in the processor's cache
 
 
 class Start(NamedTuple):

@@ -1,6 +1,8 @@
 """The most probable shape of a curve, given what its profile suggests and some timings."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,12 +28,20 @@ _SHARPENING = 0.6 * (np.array(SHAPE) == "sharpness")[:, None]
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)
 _SHARE_SHIFTS = (0, 0), (-4, 0), (-1.5, 0), (1.5, 0), (3, 0), (6, 0), (0, 3), (0, 9)
-_STARTS = np.array(
-    [[*limits, *shares, 0, 0, 0, 0] for limits in _LIMIT_SHIFTS for shares in _SHARE_SHIFTS]
-    + [[0, 0, 0, 0, 0, 0, 0, host] for host in (-2, -0.5, 0.5, 1, 2)]
-    + [[-2, -2, -4, -2, 0, 0, 0, -2]],
-    dtype=_SINGLE,
-).T[..., None]
+_HOST_SHIFTS = -2, -0.5, 0.5, 1, 2
+# Many timings leave few false minima, so each kind of shift is then tried alone.
+MANY_TIMINGS = 5
+
+
+def _starts(shifts: Iterable[tuple[Any, Any]]) -> Floats:
+    others = [[-2, -2, -4, -2, 0, 0, 0, -2], *([0] * 7 + [host] for host in _HOST_SHIFTS)]
+    return np.array([[*limits, *shares, 0, 0, 0, 0] for limits, shares in shifts] + others, _SINGLE).T[
+        ..., None
+    ]
+
+
+_STARTS = _starts(product(_LIMIT_SHIFTS, _SHARE_SHIFTS))
+_FEWER_STARTS = _starts(each for each in product(_LIMIT_SHIFTS, _SHARE_SHIFTS) if (0, 0) in each)
 
 
 class _Problem(NamedTuple):
@@ -92,7 +102,8 @@ def fit_timings(
 
 def _fit_shapes(problem: _Problem) -> Floats:
     """With a search along each step. A kernel that has settled drops out."""
-    shapes, cost = problem.best_of(problem.prior[:, None] + _STARTS)
+    starts = _FEWER_STARTS if len(problem.core) >= MANY_TIMINGS else _STARTS
+    shapes, cost = problem.best_of(problem.prior[:, None] + starts)
     moving, shape = np.arange(len(cost)), shapes
     for _ in range(MAX_STEPS - 1):
         before = cost

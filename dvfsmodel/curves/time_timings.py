@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dvfsmodel.curves.time_formula import Number
 
 Indices = NDArray[np.intp]
+_OVER_ANY_MHZ = 65536
 
 
 class Timings(NamedTuple):
@@ -26,7 +27,8 @@ class Timings(NamedTuple):
 
 def merged(kernels: Indices, timings: Any) -> tuple[Indices, Any]:
     """A table of (5, timings) and each one's kernel, sorted, with one entry for each kernel and pair."""
-    order = np.lexsort((*timings[2::-1], kernels))
+    # Complex numbers sort by real part first, and one key is several times quicker than three.
+    order = np.argsort(kernels * _OVER_ANY_MHZ + timings[0] + 1j * timings[1], kind="stable")
     kernels, timings = kernels[order], timings[:, order]
     is_new = np.ones(len(kernels), dtype=bool)
     is_new[1:] = (kernels[1:] != kernels[:-1]) | (timings[:2, 1:] != timings[:2, :-1]).any(axis=0)

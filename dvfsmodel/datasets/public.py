@@ -75,7 +75,7 @@ def public_files(name: str) -> list[Path]:
             f"The public data set {name} is not in {folder}. Run `dvfsmodel data fetch {name}`, "
             "or set DVFSMODEL_DATA to a folder that holds it."
         )
-    return paths
+    return sorted(folder.glob("*.csv")) if name == TIDY else paths  # with any check that was put beside them
 
 
 def fetch_tidy(source: DataSet, folder: Path, host: str = GITHUB) -> list[Path]:

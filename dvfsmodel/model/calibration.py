@@ -15,6 +15,7 @@ COVERAGE = 0.9
 PRIOR_FAMILIES = 3  # what an earlier calibration weighs against new misses
 SMALLEST_MISS = 0.003  # measurements do not repeat any better
 _SOFTNESS = 20  # rounds the corner of the quantile loss, for the optimiser
+_PULL = 0.12  # toward the starting coefficients, against the loss of one family
 _TRUSTS = np.linspace(0, 1, 11)
 
 Families = Sequence[str] | np.ndarray[Any, Any]
@@ -37,10 +38,12 @@ def error_scale(misses: Floats, errors: Floats | float, families: Families, weig
     return float(scale ** (count / (count + PRIOR_FAMILIES)))
 
 
-def error_coefficients(errors_of: Any, start: Floats, misses: Floats, weights: Any = 1.0) -> Floats:
+def error_coefficients(
+    errors_of: Any, start: Floats, misses: Floats, weights: Any = 1.0, *, families: int = 60
+) -> Floats:
     """The coefficients with which `errors_of(coefficients)` best follows the 90th percentile of the misses.
 
-    This is quantile regression, held near `start`. Follow it with `error_scale`.
+    This is quantile regression, held the nearer to `start` the fewer the families. Follow it with `error_scale`.
     """
     from scipy.optimize import minimize
 
@@ -50,7 +53,7 @@ def error_coefficients(errors_of: Any, start: Floats, misses: Floats, weights: A
     def loss(coefficients: Floats) -> float:
         excess = log_sizes - np.log(errors_of(coefficients))
         pinball = COVERAGE * excess + np.logaddexp(0, -_SOFTNESS * excess) / _SOFTNESS
-        return float((shares * pinball).sum() + 0.002 * ((coefficients - start) ** 2).sum())
+        return float((shares * pinball).sum() + _PULL / families * ((coefficients - start) ** 2).sum())
 
     return np.asarray(minimize(loss, start, method="BFGS", options={"gtol": 1e-4}).x)
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import is_
 from pathlib import Path
 from typing import Any, Self
 
@@ -38,6 +39,18 @@ log = logging.getLogger(__name__)
 
 class SoundProfiles(tuple[Profile, ...]):
     """Profiles that have been through `Model.sound`."""
+
+    columns: Columns
+
+    @classmethod
+    def of(cls, profiles: Sequence[Profile], earlier: Columns | None = None) -> Self:
+        """They keep the `earlier` columns if no profile has changed since, as those take long to gather."""
+        sound = cls(profiles)
+        is_same = (
+            earlier is not None and len(earlier) == len(sound) and all(map(is_, earlier.profiles, sound))
+        )
+        sound.columns = earlier if earlier and is_same else Columns(profiles)
+        return sound
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -96,8 +109,9 @@ class Model:
         return self.curves([profile])[0]
 
     def curves(self, profiles: Iterable[Profile]) -> Fleet:
-        timed, log_errors = self._timed_here(self.sound(profiles))
-        columns = Columns(timed)
+        sound = self.sound(profiles)
+        timed, log_errors = self._timed_here(sound)
+        columns = SoundProfiles.of(timed, sound.columns).columns
         time = self.response.predict(columns, self.gpu, log_errors)
         return Fleet(
             [profile.kernel for profile in timed],
@@ -110,16 +124,17 @@ class Model:
             [(profile.timeline, profile.timeline_index) for profile in timed],
         )
 
-    def sound(self, profiles: Iterable[Profile]) -> Sequence[Profile]:
+    def sound(self, profiles: Iterable[Profile]) -> SoundProfiles:
         """The profiles as `curves` believes them: without bad rows, each of which is logged."""
         if isinstance(profiles, SoundProfiles):
             return profiles
         if not (profiles := list(profiles)):
             raise DvfsError("There is no profile to make a curve of.")
-        check_values(profiles, self.gpu, [self.other_gpu(profile) is None for profile in profiles])
-        sound, notes = sound_profiles(profiles, self.gpu)
+        columns = Columns(profiles)
+        check_values(columns, self.gpu, [self.other_gpu(profile) is None for profile in profiles])
+        sound, notes = sound_profiles(columns, self.gpu)
         log_notes(log, notes)
-        return SoundProfiles(sound)
+        return SoundProfiles.of(sound, columns)
 
     def other_gpu(self, profile: Profile) -> str | None:
         """The card that the profile was measured on, where that is not this model's."""

@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import compress, count
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 STEEPEST_MEM_EXPONENT, STEEPEST_LIMIT_EXPONENT, SCATTER = 1.3, 6, 0.07
 GROSS = 0.4  # in log time: two rows this much further apart are not of one workload
 MOST_NOTES = 10
-PAIRS_AT_ONCE = 1 << 18
+PAIRS_AT_ONCE = 1 << 16
 # These leave a row good at the clock that it ran at. Collected tables and nvidia-smi spell them differently.
 _HARMLESS = re.compile(
     r"(sw.)?power.?(cap|limit)|clock_not_reached|(gpu.)?idle|(applications?.)?clocks?.setting|sync.boost"
@@ -34,36 +36,25 @@ _OF_A_LAUNCH = [
 
 
 def sound_profiles(
-    profiles: Sequence[Profile], gpu: Gpu, *, drop_unsound: bool = False
+    profiles: Sequence[Profile] | Columns, gpu: Gpu, *, drop_unsound: bool = False
 ) -> tuple[list[Profile], list[str]]:
     """Without rows marked as disturbed, or that no clock can explain, and a note for each such row.
 
     A workload with no row to believe is refused, or with `drop_unsound` left out.
     """
-    sound: list[Profile | None] = list(profiles)
+    columns = profiles if isinstance(profiles, Columns) else Columns(profiles)
+    sound: list[Profile | None] = list(columns.profiles)
     notes: list[str] = []
-
-    def settle(index: int, review: Any) -> None:
+    for index in _suspects(columns, gpu):
         try:
-            sound[index] = review(sound[index], gpu, notes)
+            sound[index] = _without_inexplicable(
+                _without_disturbed(columns.profiles[index], notes), gpu, notes
+            )
         except DvfsError as error:
             if not drop_unsound:
                 raise
             sound[index] = None
             notes.append(f"{error} Until then it is left out.")
-
-    by_count: dict[int, list[int]] = {}
-    for index, profile in enumerate(profiles):
-        if profile.throttle_reasons or any([row.throttle_reasons for row in profile.other_clocks]):  # noqa: C419
-            settle(index, _without_disturbed)
-        if (kept := sound[index]) and kept.other_clocks:
-            by_count.setdefault(1 + len(kept.other_clocks), []).append(index)
-    for count, indices in by_count.items():
-        size = PAIRS_AT_ONCE // count**2 + 1
-        for batch in (indices[start : start + size] for start in range(0, len(indices), size)):
-            rows = [row for index in batch for row in sound[index].rows]  # type: ignore[union-attr]
-            for at in np.flatnonzero((_excess(rows, count, gpu) > 0).any(axis=(0, 1))):
-                settle(batch[at], _without_inexplicable)
     return list(filter(None, sound)), notes
 
 
@@ -86,7 +77,23 @@ def is_disturbed(throttle_reasons: str | None) -> bool:
     return bool(throttle_reasons and _HARMLESS.sub("", throttle_reasons))
 
 
-def _without_disturbed(profile: Profile, gpu: Gpu, notes: list[str]) -> Profile:
+def _suspects(columns: Columns, gpu: Gpu) -> list[int]:
+    """The profiles with a mark or a quarrel, found in arrays, since a table may have 100,000 that are fine."""
+    counts, rows = columns.every_row
+    firsts, is_suspect = counts.cumsum() - counts, np.zeros(len(counts), dtype=bool)
+    marked = list(compress(count(), map(attrgetter("throttle_reasons"), rows.profiles)))
+    is_suspect[firsts.searchsorted(marked, "right") - 1] = True
+    if len(rows) > len(counts):
+        logs = _logs(rows, gpu)
+        for size in np.unique(counts[counts > 1]):
+            alike = np.flatnonzero(counts == size)
+            for batch in np.array_split(alike, len(alike) * size**2 // PAIRS_AT_ONCE + 1):
+                excess = _excess(logs.take(firsts[batch] + np.arange(size)[:, None], axis=1))
+                is_suspect[batch] |= (excess > 0).any(axis=(0, 1))
+    return np.flatnonzero(is_suspect).tolist()
+
+
+def _without_disturbed(profile: Profile, notes: list[str]) -> Profile:
     marked = [row for row in profile.rows if is_disturbed(row.throttle_reasons)]
     if not marked:
         return profile
@@ -106,7 +113,7 @@ def _without_inexplicable(profile: Profile, gpu: Gpu, notes: list[str]) -> Profi
     last two rows neither can be blamed.
     """
     rows = profile.rows
-    excess = _excess(rows, len(rows), gpu)[..., 0]
+    excess = _excess(_logs(Columns(rows), gpu))
     too_slow, kept = excess > 0, np.ones(len(rows), dtype=bool)
     while too_slow.any() and kept.sum() > 2:
         worst = int((1.01 * too_slow.sum(axis=1) + too_slow.sum(axis=0)).argmax())
@@ -121,19 +128,24 @@ def _without_inexplicable(profile: Profile, gpu: Gpu, notes: list[str]) -> Profi
     return _with_only(profile, [row for row, is_kept in zip(rows, kept, strict=True) if is_kept])
 
 
-def _excess(rows: Sequence[Profile], count: int, gpu: Gpu) -> Floats:
-    """For workloads of `count` rows: how much slower each row is than each other one allows, in log time."""
-    columns = Columns(rows)
-    limit_w = first_known(columns.power_limit_w, gpu.power_limit_w or np.nan)
-    core_mhz = first_known(columns.core_mhz, gpu.top_core_mhz)
-    numbers = columns.time_ms, core_mhz, first_known(columns.mem_mhz, gpu.default_mem_mhz), limit_w
-    logs = np.log(np.array(numbers, dtype=np.float32)).reshape(4, -1, count).transpose(0, 2, 1).copy()
-    time, core, mem, limit = (each[None] - each[:, None] for each in logs)
-    most = np.maximum(np.maximum(core, STEEPEST_MEM_EXPONENT * mem), 0)
-    if (limit > 0).any():
-        is_cap = (columns.core_is_cap > 0) | np.isnan(columns.core_mhz)
-        most += STEEPEST_LIMIT_EXPONENT * np.fmax(limit, 0) * is_cap.reshape(-1, count).T[:, None]
-    return np.asarray(-time - most - SCATTER)
+def _logs(rows: Columns, gpu: Gpu) -> Any:
+    """Of the time, both clocks and the limit; and 1 where the limit may have lowered the clock."""
+    settings = (
+        first_known(rows.core_mhz, gpu.top_core_mhz),
+        first_known(rows.mem_mhz, gpu.default_mem_mhz),
+        first_known(rows.power_limit_w, gpu.power_limit_w or np.nan),
+    )
+    is_cap = (rows.core_is_cap > 0) | np.isnan(rows.core_mhz)
+    return np.array([*np.log([rows.time_ms, *settings]), is_cap], dtype=np.float32)
+
+
+def _excess(logs: Any) -> Floats:
+    """From (5, rows, ...), how much slower each row is than each other one allows, as (rows, rows, ...)."""
+    time, core, mem, limit = logs[:4, None] - logs[:4, :, None]
+    by_limit = STEEPEST_LIMIT_EXPONENT * np.fmax(limit, 0) * logs[4, :, None]
+    return np.asarray(
+        -time - np.maximum(np.maximum(core, STEEPEST_MEM_EXPONENT * mem), 0) - by_limit - SCATTER
+    )
 
 
 def _with_only(profile: Profile, rows: Sequence[Profile]) -> Profile:

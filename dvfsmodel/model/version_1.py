@@ -5,9 +5,9 @@ from typing import Any
 
 from dvfsmodel.catalogue.entry import gpu_from_dict
 from dvfsmodel.model.base_time import version_1 as base_time
-from dvfsmodel.model.learners import Trees
 from dvfsmodel.model.power import version_1 as power
 from dvfsmodel.model.response import version_1 as response
+from dvfsmodel.model.trees import Trees
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:

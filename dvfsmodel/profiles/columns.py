@@ -1,6 +1,7 @@
 """Many profiles seen as one array a field, which is how models read them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
 Floats = NDArray[np.float64]
+_FEW = 100
 _FIELDS = frozenset((*NUMERIC_FIELDS, "launches", "repeats", "core_is_cap"))
 
 
@@ -25,15 +27,24 @@ class Columns:
     def __getattr__(self, name: str) -> Floats:
         if name not in _FIELDS:
             raise AttributeError(name)
-        column = np.array(list(map(attrgetter(name), self.profiles)), dtype=np.float64)
+        if len(self) > _FEW and name not in self._stated:
+            column = np.full(len(self), getattr(Profile, name), dtype=np.float64)
+        else:
+            column = np.fromiter(map(attrgetter(name), self.profiles), np.float64, len(self))
         setattr(self, name, column)
         return column
 
+    @cached_property
+    def every_row(self) -> tuple[NDArray[np.intp], "Columns"]:
+        """How many rows each profile has, and all of them in one table, each profile's own row first."""
+        groups = [profile.rows for profile in self.profiles]
+        counts = np.fromiter(map(len, groups), np.intp, len(groups))
+        return counts, Columns(list(chain.from_iterable(groups))) if counts.sum() > len(self) else self
 
-def other_rows(profiles: Sequence[Profile]) -> tuple[NDArray[np.intp], Columns]:
-    """All the profiles' `other_clocks` in one table, and the index of each row's profile."""
-    groups = [profile.other_clocks for profile in profiles]
-    return np.arange(len(groups)).repeat(list(map(len, groups))), Columns(list(chain.from_iterable(groups)))
+    @cached_property
+    def _stated(self) -> set[str]:
+        """A reader's profiles hold only the fields that its file gave, so the others need no pass."""
+        return set(chain.from_iterable(map(vars, self.profiles)))
 
 
 def first_known(first: Floats, *fallbacks: Floats | float) -> Floats:

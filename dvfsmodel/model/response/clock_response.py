@@ -22,7 +22,7 @@ from dvfsmodel.model.response.fitting import adjusted
 from dvfsmodel.model.response.signals import Signals, signals
 from dvfsmodel.model.response.sweeps import CLOCKS, coverage_of, sweeps_of
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats, first_known, other_rows
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.profile import Profile
 
@@ -83,7 +83,8 @@ class ClockResponse:
         """Each profile has clocks and a time, whose 90% half-width is `base_log_error`: 0 if measured."""
         seen = signals(columns, gpu)
         shapes = self.shapes(seen)
-        knee, core, mem, roughness = errors.prior_errors(self.error_coefficients[:, seen.level], seen, shapes)
+        coefficients = self.error_coefficients[:, seen.level]
+        (knee, core, mem, roughness), host_noise = errors.prior_errors(coefficients, seen, shapes)
         if "mem" in self.carried_over:
             mem = np.hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
         widening = 1 + ESTIMATE_ERROR * base_log_error
@@ -95,16 +96,18 @@ class ClockResponse:
             PriorError(widening * knee, widening * core, widening * mem, roughness),
             _timings(columns),
         )
-        noise = np.sqrt(REPEAT_ERROR**2 / own.repeats + NINETY_PERCENT**2 * own.variance_of_mean)
+        noise = np.sqrt(
+            (REPEAT_ERROR**2 + host_noise**2) / own.repeats + NINETY_PERCENT**2 * own.variance_of_mean
+        )
         curves = TimeCurve.through(columns, base_log_error, shapes, error, noise)
-        kernels, rows = other_rows(columns.profiles)
-        table = np.array(_timings(rows))
-        if not (timed := ~np.isnan(table).any(axis=0)).any():
+        counts, rows = columns.every_row
+        if len(rows) == len(columns):
             return curves
-        # The curve holds one of the profile's own timings already.
-        repeated = np.intersect1d(kernels[timed], np.flatnonzero((own.repeats > 1) & (base_log_error == 0)))
-        repeats = np.array(own._replace(repeats=own.repeats - 1))[:, repeated]
-        return curves.with_timings(np.append(kernels[timed], repeated), np.hstack([table[:, timed], repeats]))
+        table, kernels = np.array(_timings(rows)), np.arange(len(counts)).repeat(counts)
+        # The curve holds one of the profile's own timings already, and that one needs no fit by itself.
+        table[Timings._fields.index("repeats"), counts.cumsum() - counts] -= 1
+        is_new = (table[:-1] > 0).all(axis=0) & (counts > 1)[kernels]
+        return curves.with_timings(kernels[is_new], table[:, is_new]) if is_new.any() else curves
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -1,8 +1,8 @@
 """What the physics leaves open, learnt by GBDT or SVR, and believed as far as it helps held-out families."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from dvfsmodel.curves.time_fit import SHAPE_SPREAD
 from dvfsmodel.curves.time_formula import SHAPE, within_limits
 from dvfsmodel.model.calibration import trust
-from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict
+from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict, together
 from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.model.response.fitting import normal_equations
 from dvfsmodel.model.response.levels import Level
@@ -35,9 +35,17 @@ SVR = {"C": 1.0, "epsilon": 0.02, "gamma": 0.1}
 SWEEP_WEIGHT = 10  # of a kernel's own sweep, against the physics, where its own shape is concerned
 
 
+class Learners(dict[str, Learner]):
+    """By the number of the shape that each corrects."""
+
+    @cached_property
+    def predict(self) -> Callable[[Floats], Floats]:
+        return together(list(self.values()))
+
+
 @dataclass(frozen=True)
 class Correction:
-    learners: Mapping[str, Learner]  # of steps in the shape, in its spreads
+    learners: Learners  # of steps in the shape, in its spreads
     features: int  # how many they read, from the first
     trust: Sequence[float] = (1.0,) * len(Level)  # the share of each step that is taken, by level
 
@@ -51,7 +59,8 @@ class Correction:
         fit = partial(fit_learner, settings.algo, features, seed=settings.seed, gbdt=GBDT, svr=SVR)
         places = {name: SHAPE.index(name) for name in LEARNT}
         return cls(
-            {name: fit(steps[at], weights=weights[at]) for name, at in places.items()}, features.shape[1]
+            Learners({name: fit(steps[at], weights=weights[at]) for name, at in places.items()}),
+            features.shape[1],
         )
 
     def steps(self, seen: Signals, shapes: Floats) -> Floats:
@@ -59,8 +68,8 @@ class Correction:
         steps, shares = np.zeros_like(shapes), np.take(self.trust, seen.level)
         if (trusted := shares > 0).any():
             features = _features(seen, shapes)[trusted, : self.features]
-            for name, learner in self.learners.items():
-                steps[SHAPE.index(name), trusted] = learner.predict(features)
+            places = np.ix_([SHAPE.index(name) for name in self.learners], trusted)
+            steps[places] = self.learners.predict(features)
         return np.asarray(steps * shares * SHAPE_SPREAD[:, None])
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,7 +78,7 @@ class Correction:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Correction":
         learners = {name: learner_from_dict(learner) for name, learner in stored["learners"].items()}
-        return cls(learners, stored["features"], tuple(stored["trust"]))
+        return cls(Learners(learners), stored["features"], tuple(stored["trust"]))
 
 
 def trust_by_level(examples: Examples, shapes: Floats, steps: Floats) -> Floats:

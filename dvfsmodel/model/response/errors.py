@@ -23,17 +23,19 @@ COEFFICIENTS = {
     "slope_by_load": 0.0,
     "slope_by_flatness": 0.0,
     "slope_by_fixed": 0.0,
+    "slope_if_idle": -1.5,
     "knee": -1.0,
     "knee_by_dram": -1.0,
+    "host_noise": -2.0,  # of the time that a job waits for its host, which varies from run to run
     "roughness": 0.0,
 }
 GUESSES = np.array(list(COEFFICIENTS.values()))
-_INTERCEPTS = np.isin(list(COEFFICIENTS), ("slope", "knee"))
+_INTERCEPTS = np.isin(list(COEFFICIENTS), ("slope", "knee", "host_noise"))
 _A_STEP_DOWN = np.array([[0.0], [0.15]])  # in log core clock
 
 
-def prior_errors(coefficients: Floats, seen: Signals, shapes: Floats) -> PriorError:
-    """Coefficients are one set, or (coefficients, profiles)."""
+def prior_errors(coefficients: Floats, seen: Signals, shapes: Floats) -> tuple[PriorError, Floats]:
+    """Also the noise of a time, which no setting causes. Coefficients are one set, or one for each profile."""
     return _errors(coefficients, _terms(seen, shapes))
 
 
@@ -41,7 +43,11 @@ def fitted_coefficients(examples: Examples, shapes: Floats) -> Floats:
     """For examples of one level, with out-of-fold shapes."""
     terms, misses = _terms(examples.seen, shapes), examples.misses(shapes)
     return error_coefficients(
-        lambda each: _at_targets(_errors(each, terms), examples, shapes), GUESSES, misses, examples.weight
+        lambda each: _at_targets(_errors(each, terms), examples, shapes),
+        GUESSES,
+        misses,
+        examples.weight,
+        families=len(set(examples.family)),
     )
 
 
@@ -71,6 +77,8 @@ def _terms(seen: Signals, shapes: Floats) -> Floats:
     # Least is known where DRAM is near to being the limit, and most where it clearly is.
     lead = formula.dram / np.maximum(formula.core, 1)
     at_base, below = Terms(shapes, _A_STEP_DOWN, 0 * _A_STEP_DOWN).log_time
+    of_fixed = formula.fixed / np.exp(at_base)
+    of_host = (formula.host / (np.exp(at_base) - formula.fixed)) ** formula.sharpness * (seen.program > 0)
     return np.array([
         one,
         2 * np.sqrt(formula.waiting * (1 - formula.waiting)),  # 0 where the latency is plainly of one clock
@@ -79,22 +87,24 @@ def _terms(seen: Signals, shapes: Floats) -> Floats:
         seen.l2_excess,
         seen.load,
         (1 - (below - at_base) / _A_STEP_DOWN[1]) ** 2,
-        formula.fixed / np.exp(at_base),
+        of_fixed,
+        of_host * np.minimum(4 * seen.idleness, 1),
         one,
         seen.dram,
+        of_host + of_fixed * seen.program,
     ])  # fmt: skip
 
 
-def _errors(coefficients: Floats, terms: Floats) -> PriorError:
-    coefficients = coefficients.reshape(len(COEFFICIENTS), -1)
-    logs = coefficients[:-1] * terms
-    slope = np.exp(logs[:-2].sum(axis=0))
-    return PriorError(np.exp(logs[-2:].sum(axis=0)), slope, slope, np.exp(coefficients[-1]) * terms[0])
+def _errors(coefficients: Floats, terms: Floats) -> tuple[PriorError, Floats]:
+    *by_terms, host_noise, roughness = coefficients.reshape(len(COEFFICIENTS), -1)
+    logs = by_terms * terms[:-1]
+    slope, knee = np.exp(logs[:-2].sum(axis=0)), np.exp(logs[-2:].sum(axis=0))
+    return PriorError(knee, slope, slope, np.exp(roughness) * terms[0]), np.exp(host_noise) * terms[-1]
 
 
-def _at_targets(error: PriorError, examples: Examples, shapes: Floats) -> Floats:
-    clocks = np.exp(-examples.core), np.exp(-examples.mem)
-    return np.asarray(prior_error(unscaled_formula(shapes), REPEAT_ERROR, error).at(*clocks))
+def _at_targets(errors: tuple[PriorError, Floats], examples: Examples, shapes: Floats) -> Floats:
+    (error, noise), clocks = errors, (np.exp(-examples.core), np.exp(-examples.mem))
+    return np.asarray(prior_error(unscaled_formula(shapes), np.hypot(REPEAT_ERROR, noise), error).at(*clocks))
 
 
 def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats) -> float:
@@ -103,7 +113,7 @@ def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats) -> 
     corners = np.array([0 * balance.argmin(axis=0), balance.argmin(axis=0), balance.argmax(axis=0)])
     timed = corners, np.arange(len(examples.family))
     timings = Timings(*np.broadcast_arrays(*Timings(*clocks[:, *timed], np.exp(examples.log_time[timed]))))
-    error = prior_errors(coefficients, examples.seen, shapes)
+    error, _ = prior_errors(coefficients, examples.seen, shapes)
     formula, left = fit_timings(shapes, error, clocks[:, 0], timings)
     misses, weight = examples.log_time - np.log(formula.time_ms(*clocks)), examples.weight.copy()
     weight[timed] = 0

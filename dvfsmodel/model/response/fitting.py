@@ -22,7 +22,7 @@ Spans = Mapping[tuple[Level, Level], float]
 CARD_SPANS: Spans = {
     (Level.counters, Level.traffic): 1.3,
     (Level.activity, Level.traffic): 1.0,
-    (Level.power, Level.time): 0.25,
+    (Level.power, Level.time): 0.15,
     (Level.time, Level.time): 1.5,
 }
 _STEP_LENGTHS = (1.3, 0.6, 0.2, 0.05)

@@ -60,6 +60,7 @@ PARAMETERS = {
     # Logarithms of the formula's other numbers.
     "sharpness": Parameter(2.5, 0.5, 1.5, 0.2),
     "sharpness_if_program": Parameter(0, 0.5, 0.5, 0.2),
+    "sharpness_by_idleness": Parameter(2, 1, FIXED, 0.3),
     "sharpness_by_fabric": Parameter(0, 1, 0.3, 0.3),
     "mem_exponent": Parameter(0, FIXED, FIXED, 0.15),  # a quirk of one card's memory, never carried over
 }
@@ -125,6 +126,7 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         "fixed": np.log(fixed),
         "sharpness": by.sharpness
         + by.sharpness_if_program * (unsampled + seen.application)
+        + by.sharpness_by_idleness * unsampled * seen.idleness
         + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5),
         "core_exponent": np.zeros_like(host),  # only timings can show that it is not 1
         "mem_exponent": by.mem_exponent,

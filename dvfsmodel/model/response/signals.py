@@ -15,7 +15,7 @@ FABRIC_BYTES_PER_SM_CYCLE, FABRIC_BYTES_PER_BUS_BIT_CYCLE = 16, 2
 MOST_OVER_FABRIC, GUESSED_OVER_FABRIC = 0.9, 0.75
 APPLICATION_MS = 1000  # DCGM activity over this long is of a whole program, host work included
 PROGRAM_MS = (1, 10)  # from the one time to the other, an unnamed launch gets likelier to be a whole job
-BRIEF_MS = (50, 200)
+BRIEF_MS = (3, 8, 50, 200)  # a pass of a network waits for its launches between the middle two
 # What an unknown value counts as.
 TYPICAL_OCCUPANCY, TYPICAL_WRITES, TYPICAL_DRAM_BYTES_PER_SM_CYCLE, TYPICAL_LOAD = 0.8, 0.4, 5, 0.75
 
@@ -39,7 +39,7 @@ class Signals(NamedTuple):
     writes: Floats  # their share of DRAM traffic
     l2_excess: Floats  # the logarithm of L2 traffic over DRAM traffic
     load: Floats  # the logarithm of the power over what a typical kernel draws at that clock
-    idleness: Floats  # 0 to 1: how little of its time a job's own counts of bytes and operations explain
+    idleness: Floats  # 0 to 1: how little of its time a job's matrix products and DRAM traffic explain
     program: Floats  # 0 for a kernel, 1 for what may well be a whole job
     brief: Floats  # 1 for what may be one short pass of a job, whose launches can outlast its kernels
     application: Floats  # 1 for a whole job whose activity was sampled, else 0
@@ -69,6 +69,7 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
     counted_l2 = np.where(np.isnan(columns.l2_read_bytes), np.nan, L2_BYTES_PER_SM_CYCLE * busy.l2)
     writes = columns.dram_write_bytes / (columns.dram_read_bytes + columns.dram_write_bytes + 1)
     clock = columns.core_mhz / max(gpu.core_clocks_mhz)
+    may_be_a_pass = (level > Level.traffic) | (busy.tensor > 0)
     return Signals(
         level=level,
         dram=dram,
@@ -87,11 +88,12 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
         # Traffic of under a third of a byte a cycle says nothing either way.
         l2_excess=np.log(np.minimum(np.fmax((counted_l2 + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
         load=first_known(_load(columns, gpu, clock), 0.0),
-        idleness=np.where(pipes > 0, np.fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
+        idleness=np.where(busy.tensor > 0, np.fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
         program=np.where(
             level == Level.activity, application, _between(columns.time_ms, *PROGRAM_MS) * ~is_kernel
         ),
-        brief=1 - _between(columns.time_ms, *BRIEF_MS),
+        brief=may_be_a_pass
+        * (_between(columns.time_ms, *BRIEF_MS[:2]) - _between(columns.time_ms, *BRIEF_MS[2:])),
         application=1.0 * application,
         activity=activity,
         time_us=1e3 * columns.time_ms,

@@ -10,7 +10,7 @@ OLD_LEVELS = (0, 1, 2, 2, 3, 3)  # for each of today's: it knew no `traffic`, an
 OLD_ERRORS = (*list(COEFFICIENTS)[:5], "knee", "knee_by_dram", "roughness")
 OLD_FEATURES = 11
 # Every other new parameter does nothing at 0.
-NEGLIGIBLE_TERMS = dict.fromkeys(("unseen_work", "serial", "host_limit"), -20.0)
+NEGLIGIBLE_TERMS = dict.fromkeys(("unseen_work", "serial", "host_limit", "host_noise"), -20.0)
 
 
 def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:

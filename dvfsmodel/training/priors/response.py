@@ -49,11 +49,7 @@ def sources() -> list[Source]:
         _with_rows(public("tidy", "rtx4000-ada-*"), lambda row: replace(row, core_is_cap=False)),  # observed
         _with_rows(public("tidy", "v100-sxm2-*"), lambda row: row.core_mhz >= ERRATIC_BELOW_MHZ and row),
     ]
-    sound = (sound_profiles(each.workloads, each.gpu, drop_unsound=True)[0] for each in sets)
-    return [
-        each._replace(workloads=sweeps_of(with_known_clocks(kept, each.gpu)))
-        for each, kept in zip(sets, sound, strict=True)
-    ]
+    return [_known_sweeps(each, each.workloads) for each in sets]
 
 
 def fit(sources: Sequence[Source], settings: Settings) -> Prior:
@@ -66,6 +62,11 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     }
     if not sources:
         return Prior(shared)
+    # Odd rows bend no fit. They stay in the calibration, since a user's own runs can be as odd.
+    sources = [
+        _known_sweeps(each, sound_profiles(each.workloads, each.gpu, drop_unsound=True)[0])
+        for each in sources
+    ]
     parts = list(map(_as_what_it_is, sources))
     examples, gpus = joined(parts), {source.gpu.name: source.gpu for source in sources}
     card = np.repeat([source.gpu.name for source in sources], [len(part.family) for part in parts])
@@ -97,6 +98,10 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     return Prior(
         shared, by_generation, {name: next(own) | _seen_on(gpu, sources) for name, gpu in gpus.items()}
     )
+
+
+def _known_sweeps(source: Source, workloads: Sequence[Profile]) -> Source:
+    return source._replace(workloads=sweeps_of(with_known_clocks(workloads, source.gpu)))
 
 
 def _seen_on(gpu: Gpu, sources: Sequence[Source]) -> dict[str, Any]:
