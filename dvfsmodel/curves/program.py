@@ -10,14 +10,13 @@ from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.clocks import INFINITY, ClockPairs, Values, checked_watts
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
-from dvfsmodel.curves.power_limit import FURTHEST_CLOCK, held_mhz
+from dvfsmodel.curves.power_limit import FURTHEST_CLOCK, HELD_PHASE, held_mhz
 from dvfsmodel.curves.program_run import ProgramRun
 from dvfsmodel.curves.run import no_power_model
 from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
-SAME_CLOCK = 0.98
 TABLE_CLOCKS = 48  # at which the mean power is worked out, to find where it meets a limit
 
 
@@ -66,7 +65,7 @@ class Program(Tunable[float]):
 
         def under(limit_w: float) -> PowerCurve:
             return power._replace(
-                ceiling_mhz=np.minimum(self._held(limit_w)[0], self._phase_ceilings_mhz),
+                ceiling_mhz=np.minimum(self._held(limit_w)[0], self._phase_ceilings_mhz(limit_w)),
                 limit_w=NO_LIMIT,
                 set_limit_w=limit_w,
             )
@@ -80,7 +79,8 @@ class Program(Tunable[float]):
         if limit_w is None:
             limit_w = self.limit_w or self._own_limit_w
         ceiling_mhz, most_w = self._held(limit_w)
-        return ProgramRun(self._unhindered, np.minimum(core, ceiling_mhz), mem, limit_w, most_w)
+        running_mhz, phases_mhz = np.minimum(core, ceiling_mhz), self._phase_ceilings_mhz(limit_w)
+        return ProgramRun(self._unhindered, running_mhz, mem, limit_w, most_w, phases_mhz)
 
     def _reference_run(self) -> ProgramRun:
         return self._run(*self.reference, self._own_limit_w)
@@ -93,7 +93,9 @@ class Program(Tunable[float]):
         held = held_mhz(lambda core: np.interp(core, cores, peaks_w), limit_w, *self.pairs.core_range_mhz)
         # A mean lies between its parts, and the kernels' own ceilings know what was measured.
         highest_mhz = INFINITY if self.fleet.places else np.max(power.ceiling_mhz)
-        own_mhz = np.clip(held, np.min(power.ceiling_mhz), highest_mhz)
+        own_mhz = np.clip(
+            held, np.min(np.where(self._is_held_phase, NO_LIMIT, power.ceiling_mhz)), highest_mhz
+        )
         held = np.where(limit_w == self._own_limit_w, own_mhz, held)
         return held, np.maximum(limit_w, np.interp(cores[0], cores, means_w))
 
@@ -102,19 +104,22 @@ class Program(Tunable[float]):
         power = self.fleet.reference_power or self.fleet.power
         return NO_LIMIT if power is None else float(np.max(power.set_limit_w))
 
-    @cached_property
-    def _phase_ceilings_mhz(self) -> Values:
-        """Kernels seen at a lower clock than the rest of a timeline were held back in their own phase."""
-        if not (self.fleet.places and self.fleet.power):
+    def _phase_ceilings_mhz(self, limit_w: Values) -> Values:
+        """Kernels seen at a lower clock than the rest of a timeline meet the limit in their own phase."""
+        if not np.any(self._is_held_phase):
             return NO_LIMIT
-        seen_mhz = self.fleet.power.anchor_core_mhz
-        return np.where(seen_mhz < SAME_CLOCK * np.max(seen_mhz), seen_mhz, NO_LIMIT)
+        ceilings_mhz = self.fleet._under(np.expand_dims(limit_w, -1)).ceiling_mhz
+        return np.where(self._is_held_phase, ceilings_mhz, NO_LIMIT)
+
+    @cached_property
+    def _is_held_phase(self) -> Values:
+        if not (self.fleet.places and self.fleet.power):
+            return False
+        return self.fleet.power.timed_mhz < HELD_PHASE * np.max(self.fleet.power.timed_mhz)
 
     @cached_property
     def _unhindered(self) -> Fleet:
-        power = self.fleet.power and self.fleet.power._replace(
-            ceiling_mhz=self._phase_ceilings_mhz, limit_w=NO_LIMIT
-        )
+        power = self.fleet.power and self.fleet.power._replace(ceiling_mhz=NO_LIMIT, limit_w=NO_LIMIT)
         return replace(self.fleet, power=power, reference_power=None)
 
     @cached_property
@@ -122,7 +127,14 @@ class Program(Tunable[float]):
         """Core clocks; at each, what the card compares with its limit, and the mean power."""
         lowest_mhz, top_mhz = self.pairs.core_range_mhz
         cores = np.linspace(lowest_mhz, FURTHEST_CLOCK * top_mhz, TABLE_CLOCKS)
-        run = ProgramRun(self._unhindered, cores, self.reference.mem_mhz, NO_LIMIT, NO_LIMIT)
+        run = ProgramRun(
+            self._unhindered,
+            cores,
+            self.reference.mem_mhz,
+            NO_LIMIT,
+            NO_LIMIT,
+            self._phase_ceilings_mhz(self._own_limit_w),
+        )
         return cores, np.maximum.accumulate(run.peak_w()), run.power_w()
 
 

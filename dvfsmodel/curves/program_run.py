@@ -2,14 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.fleet import Fleet
+from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.curves.run import KernelRun
 
-KernelFigure = Callable[[KernelRun, Fleet], Values]
+
+class Batch(NamedTuple):
+    part: slice
+    kernels: Fleet
+
+
+KernelFigure = Callable[[KernelRun, Batch], Values]
 
 
 class ProgramRun:
@@ -19,8 +27,16 @@ class ProgramRun:
     """
 
     def __init__(
-        self, unhindered: Fleet, running_mhz: Values, mem_mhz: Values, limit_w: Values, most_w: Values
+        self,
+        unhindered: Fleet,
+        running_mhz: Values,
+        mem_mhz: Values,
+        limit_w: Values,
+        most_w: Values,
+        ceilings_mhz: Values = NO_LIMIT,
     ) -> None:
+        """`ceilings_mhz` holds some kernels, along its last axis, below the running clock."""
+        self._ceilings_mhz = ceilings_mhz
         self._fleet, self.limit_w, self._most_w = unhindered, limit_w, most_w
         self._clocks = np.expand_dims(running_mhz, -1), np.expand_dims(mem_mhz, -1)
         self.running_mhz = _plain(running_mhz)
@@ -38,7 +54,7 @@ class ProgramRun:
         return self._wall_error(lambda run, batch: run.time_error())
 
     def slowdown_error(self, reference: "ProgramRun") -> Values:
-        return self._wall_error(lambda run, batch: run.slowdown_error(batch._run(*reference._clocks)))
+        return self._wall_error(lambda run, batch: run.slowdown_error(reference._run(batch)))
 
     def power_w(self) -> Values:
         return _plain(np.minimum(self._unhindered_w, self._most_w))
@@ -50,7 +66,7 @@ class ProgramRun:
         return self._power_error(lambda run, batch: run.power_error())
 
     def power_ratio_error(self, reference: "ProgramRun") -> Values:
-        return self._power_error(lambda run, batch: run.power_ratio_error(batch._run(*reference._clocks)))
+        return self._power_error(lambda run, batch: run.power_ratio_error(reference._run(batch)))
 
     def power_high_w(self) -> Values:
         return np.minimum(self.power_w() * np.exp(self.power_error()), self._most_w)
@@ -88,7 +104,8 @@ class ProgramRun:
         assert timeline
         indices = [index for _, index in self._fleet.places]
         busy_ms = [
-            run.time_ms * batch.launches * np.exp(log_stretch(run, batch)) for run, batch in self._runs()
+            run.time_ms * batch.kernels.launches * np.exp(log_stretch(run, batch))
+            for run, batch in self._runs()
         ]
         stretch = np.ones((*busy_ms[0].shape[:-1], len(timeline.busy_ms)))
         stretch[..., indices] = np.concatenate(busy_ms, axis=-1) / timeline.busy_ms[indices]
@@ -96,12 +113,18 @@ class ProgramRun:
 
     def _over_time(self, figure: KernelFigure) -> Values:
         """The sum over all launches of the figure times the launch's time."""
-        parts = (figure(run, batch) * run.time_ms * batch.launches for run, batch in self._runs())
+        parts = (figure(run, batch) * run.time_ms * batch.kernels.launches for run, batch in self._runs())
         return _plain(sum(part.sum(axis=-1) for part in parts))
 
-    def _runs(self) -> Iterator[tuple[KernelRun, Fleet]]:
-        for _, batch in self._fleet.batches(np.broadcast(*self._clocks).size):
-            yield batch._run(*self._clocks), batch
+    def _runs(self) -> Iterator[tuple[KernelRun, Batch]]:
+        for batch in map(Batch._make, self._fleet.batches(np.broadcast(*self._clocks).size)):
+            yield self._run(batch), batch
+
+    def _run(self, batch: Batch) -> KernelRun:
+        core_mhz, mem_mhz = self._clocks
+        if np.ndim(self._ceilings_mhz):
+            core_mhz = np.minimum(core_mhz, self._ceilings_mhz[..., batch.part])
+        return batch.kernels._run(core_mhz, mem_mhz)
 
 
 def _plain(values: Values) -> Values:

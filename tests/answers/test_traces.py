@@ -39,6 +39,8 @@ def test_a_phase_that_the_limit_held_back_stays_held_among_idle_ones():
                           timeline_index=1),
     ]).whole_program()  # fmt: skip
     assert program.gpu_time_ms(1980, 2619) == pytest.approx(4000, rel=1e-3)
+    assert program.with_power_limit(450).gpu_time_ms(1980, 2619) > 4300
+    assert program.best_power_limit(range(300, 701, 50), max_slowdown=0.01) > 500
     assert program.gpu_time_ms(1500, 2619) < 4300
 
 
