@@ -1,7 +1,7 @@
 """A transformer with random weights: python pytorch_program.py PHASE [PHASE…]
 
-`train` and `prefill` keep the GPU busy, `decode` waits for the host, `graph` replays that step as a CUDA graph,
-and `children` runs it in a forked and a spawned process. Each phase prints its own time.
+`train` and `prefill` keep the GPU busy, `decode` waits for the host, `graph` replays that step as a CUDA
+graph, and `children` runs it in a forked and a spawned process. Each phase prints its own time.
 """
 
 import multiprocessing
@@ -65,7 +65,9 @@ def graph(steps=1500):
 
 def children():
     """It must come first: a process cannot fork once it has used CUDA."""
-    workers = [multiprocessing.get_context(how).Process(target=decode, args=(9,)) for how in ("fork", "spawn")]
+    workers = [
+        multiprocessing.get_context(how).Process(target=decode, args=(9,)) for how in ("fork", "spawn")
+    ]
     for worker in workers:
         worker.start()
     for worker in workers:

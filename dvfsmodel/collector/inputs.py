@@ -9,7 +9,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.collector.workloads import short_hash
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.manifest import read_manifest
-from dvfsmodel.compiler.requests import launch_requests
+from dvfsmodel.compiler.requests import kernel_names, launch_requests
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.folders import cache_folder
 from dvfsmodel.generator.suite import write_suite
@@ -29,8 +29,10 @@ def kernels_to_collect(
     requests = [
         request for path in inputs for request in launch_requests(path, among_others=several, **launch)
     ]
-    if not requests:
-        raise DvfsError("None of these folders has a kernel of that name. Check --kernel.")
+    if all(path.is_dir() for path in inputs):  # a source file's kernels are known once it is compiled
+        for name in kernel_names(launch.get("kernel")):
+            if not any(name in (request.label, request.kernel) for request in requests):
+                raise DvfsError(f"None of these folders has a kernel '{name}'. Check --kernel.")
     return requests
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dvfsmodel.collector.plan import COMPILE_S, Plan
 from dvfsmodel.collector.session import Collection, OnProgress, Session, open_session
-from dvfsmodel.collector.workloads import launch_id, prepare_all
+from dvfsmodel.collector.workloads import check_all_found, launch_id, prepare_all
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
 from dvfsmodel.device.counters import Counter
 from dvfsmodel.device.local import LocalGpu
@@ -70,6 +70,11 @@ class _Run:
             self._advance("Compiling", COMPILE_S)
         if refused and not self._launches:
             raise DvfsError(refused[0][1])
+        if not self._plan.shard:  # another shard may have the file
+            check_all_found(
+                self._requests,
+                [each.name for each in self._launches.values()] + [name for name, _ in refused],
+            )
         self._table.resume(self._launches)
         if (counts := self._plan.method.counts) != Counts.none:
             telling = "warp_efficiency" if counts == Counts.all else "warp_instructions"

@@ -29,6 +29,9 @@ def collect_program(plan: Plan, local: LocalGpu, command: Sequence[str]) -> Coll
         raise DvfsError(
             "A sweep never runs a program as root. Start it with sudo from your account, or pass --user NAME."
         )
+    log.info(
+        "Running %s %d time%s.", program_name(command), len(plan.settings), "s" * (len(plan.settings) > 1)
+    )
     key = short_hash(repr(command))
     with open_session(plan, local) as session:
         planned = session.begin()
@@ -37,7 +40,8 @@ def collect_program(plan: Plan, local: LocalGpu, command: Sequence[str]) -> Coll
         # Lowest first: a first run has cold caches, and must not make the lower settings look free.
         lowest_first = sorted(planned, key=lambda setting: [value or 0 for value in setting[::-1]])
         settings = [setting for setting in lowest_first if not session.table.has(key, setting)]
-        log.info("Running %s %d time%s.", program_name(command), len(settings), "s" * (len(settings) != 1))
+        if len(settings) < len(plan.settings):
+            log.info("%d of these runs are left to do.", len(settings))
         tracer = _tracer(local) if settings else None
         for number, setting in enumerate(settings, 1):
             log.info("Run %d of %d, at %s.", number, len(settings), setting)

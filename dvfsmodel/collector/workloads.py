@@ -12,6 +12,7 @@ from dvfsmodel.device.launches import buffers, runnable
 from dvfsmodel.device.local import LocalGpu, newest_cuda
 from dvfsmodel.device.options import Cache
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import is_called
 
 # It names files and lines, so that moving a file or adding a comment would make every launch a new one.
 _LINE_INFORMATION = re.compile(r"^\s*\.(?:loc|file)\s.*\n|^\s*\.section\s+\.debug_str[^}]*}", re.MULTILINE)
@@ -22,6 +23,14 @@ Prepared = Launch | tuple[str, str]  # or a name, and why it cannot run
 def prepare_all(requests: Sequence[LaunchRequest], local: LocalGpu) -> Iterator[list[Prepared]]:
     """What each request comes to, in order."""
     return in_parallel(_prepare, requests, local.gpu, newest_cuda(local))
+
+
+def check_all_found(requests: Sequence[LaunchRequest], found: Sequence[str]) -> None:
+    """Among several files, each may lack a kernel that --kernel names, but not all of them."""
+    for wanted in dict.fromkeys(name for each in requests if each.among_others for name in each.kernels):
+        # Template arguments may be spelt through typedefs.
+        if not any(is_called(name, wanted.partition("<")[0]) for name in found):
+            raise DvfsError(f"None of these files has a kernel '{wanted}'. Check --kernel.")
 
 
 def launch_id(launch: Launch, cache: Cache) -> str:

@@ -42,8 +42,8 @@ def _trace(command: Sequence[str]) -> list[Profile]:
     run = run_program(command, gpus, tracer, host_calls=True)
     if any(trace.was_displaced for trace in run.traces):
         raise DvfsError(
-            f"{command[0]} started a profiler of its own, which took over from ours. Turn that one off, or pass "
-            "the trace that it wrote."
+            f"{command[0]} started a profiler of its own, which took over from ours. Turn that one off, "
+            "or pass the trace that it wrote."
         )
     host = host_calls(run.traces, run.start_ns)
     rows: list[Row] = []

@@ -48,6 +48,26 @@ def test_own_kernels_take_the_launch_flags_and_a_cold_cache(fake_machine):
     assert machine.state["ncu_runs"][0]["cache_control"] == "all"
 
 
+def test_every_kernel_that_is_named_is_measured_or_missed_aloud(fake_machine):
+    machine = fake_machine(H100)
+    (machine.folder / "more.cu").write_text("__global__ void extra(float *data, int n) { data[n] = 1; }")
+    words = (
+        "collect",
+        HERE / "kernels.cu",
+        "more.cu",
+        "--grid",
+        "1",
+        "--block",
+        "32",
+        "--arg",
+        "n=32",
+        *TIMES_ONLY,
+    )
+    assert "has a kernel 'typo'" in machine.run(*words, "--kernel", "extra", "--kernel", "typo").stderr
+    machine.run(*words, "--kernel", "tiny", "--kernel", "extra", "--kernel", "stream")
+    assert sorted(kernels(machine)) == ["extra", "stream", "tiny"]
+
+
 def test_faults_and_hangs_are_recorded_and_the_rest_goes_on(fake_machine):
     machine = fake_machine(AMPERE)
     suite = machine.suite("fault", "compute", "hang", "absent", "stream")

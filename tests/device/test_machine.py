@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from dvfsmodel.compiler.cuda.toolchain import cuda_files
 from tests.fake_gpu.fake_machine import AMPERE, H100, PASCAL, skip_where_a_real_driver_exists
 
 FIRST = "GPU-00000000-0000-0000-0000-0000000000aa"
@@ -96,3 +97,27 @@ def test_watching_reads_what_runs_and_changes_nothing(fake_machine, card, dram, 
 
 def test_watching_an_idle_gpu_says_so(fake_machine):
     assert "No visible GPU was busy" in fake_machine(H100).run("predict", "--watch", "0.25").stderr
+
+
+@pytest.mark.parametrize("old", [{"driver_cuda": 12040}, {"capability": [7, 0]}], ids=["driver", "card"])
+def test_an_old_driver_or_card_is_never_given_machine_code_that_it_cannot_load(fake_machine, old):
+    machine = fake_machine(AMPERE | old)
+    result = machine.run("collect", machine.suite("compute"), "--no-energy", "--counts", "none")
+    if any("cuda_nvcc" in path.parts for path in cuda_files("bin/ptxas")):
+        assert result.returncode == 0
+    else:
+        assert "pip install 'dvfsmodel[cuda12]'" in result.stderr.splitlines()[-1]
+
+
+def test_cupy_for_cuda_12_gets_nvrtc_12_before_it_can_find_13(fake_machine):
+    machine = fake_machine(AMPERE)
+    (about := machine.folder / "cupy_cuda12x-14.0.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: cupy-cuda12x\n")
+    (library := machine.folder / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12").parent.mkdir(parents=True)
+    library.touch()
+    assert machine.evaluate("""
+import ctypes, sys
+result = []
+ctypes.CDLL = lambda name: result.append([name, "cupy" in sys.modules])
+import dvfsmodel.device.matched_cupy
+""") == [[str(library), False]]

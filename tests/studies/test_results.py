@@ -69,3 +69,12 @@ def test_a_file_that_is_not_this_studys_is_refused(tmp_path, name, text, message
 def test_without_a_gpu_the_message_names_our_results():
     with pytest.raises(DvfsError, match="--from with h100 or h200"):
         run_study("timers")
+
+
+def test_a_study_replaces_no_file_of_the_users_unless_forced(cli, tmp_path):
+    (mine := tmp_path / "mine.csv").write_text("my measurements")
+    words = ("study", "timers", "--from", "h100", "-o", mine)
+    assert "--force" in cli(*words).stderr
+    assert mine.read_text() == "my measurements"
+    assert cli(*words, "--force").returncode == 0
+    assert len(read_study("timers", mine)) == len(read_study("timers", "h100"))
