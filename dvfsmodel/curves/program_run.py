@@ -36,7 +36,10 @@ class ProgramRun:
         ceilings_mhz: Values = NO_LIMIT,
     ) -> None:
         """`ceilings_mhz` holds some kernels, along its last axis, below the running clock."""
-        self._ceilings_mhz = ceilings_mhz
+        self._ceilings_mhz, self._timeline = (
+            ceilings_mhz,
+            unhindered.places[0][0] if unhindered.places else None,
+        )
         self._fleet, self.limit_w, self._most_w = unhindered, limit_w, most_w
         self._clocks = np.expand_dims(running_mhz, -1), np.expand_dims(mem_mhz, -1)
         self.running_mhz = _plain(running_mhz)
@@ -48,7 +51,7 @@ class ProgramRun:
 
     @cached_property
     def gpu_time_ms(self) -> Values:
-        return self._over_time(lambda run, batch: 1.0) if self._fleet.places else self.time_ms
+        return self._over_time(lambda run, batch: 1.0) if self._timeline else self.time_ms
 
     def time_error(self) -> Values:
         return self._wall_error(lambda run, batch: run.time_error())
@@ -60,7 +63,13 @@ class ProgramRun:
         return _plain(np.minimum(self._unhindered_w, self._most_w))
 
     def peak_w(self) -> Values:
-        return self._mean_w(lambda run, batch: run.peak_w())
+        """What the card compares with its limit: the mean, which long pauses do not lower."""
+        mean_w = self._mean_w(lambda run, batch: run.peak_w())
+        if self._timeline is None or not self._timeline.paused_ms:
+            return mean_w
+        active_ms = np.clip(self.gpu_time_ms, self.time_ms - self._timeline.paused_ms, self.time_ms)
+        idle_w = self.idle_w()
+        return idle_w + (mean_w - idle_w) * self.time_ms / active_ms
 
     def power_error(self) -> Values:
         return self._power_error(lambda run, batch: run.power_error())
@@ -73,7 +82,7 @@ class ProgramRun:
 
     def capped_w(self) -> Values:
         """A table's rows may last long, so a cap holds for the hungriest. A trace's kernels are brief."""
-        if self._fleet.places:
+        if self._timeline:
             return self.power_high_w()
         hungriest_w = reduce(np.maximum, (run.power_high_w().max(axis=-1) for run, _ in self._runs()))
         return np.minimum(hungriest_w, self._most_w)
@@ -86,7 +95,7 @@ class ProgramRun:
         return self._mean_w(lambda run, batch: run.power_w())
 
     def _mean_w(self, power_w: KernelFigure) -> Values:
-        gaps_mj = self.idle_w() * (self.time_ms - self.gpu_time_ms) if self._fleet.places else 0.0
+        gaps_mj = self.idle_w() * (self.time_ms - self.gpu_time_ms) if self._timeline else 0.0
         return (self._over_time(power_w) + gaps_mj) / self.time_ms
 
     def _power_error(self, error: KernelFigure) -> Values:
@@ -98,10 +107,8 @@ class ProgramRun:
 
     def _wall_ms(self, log_stretch: KernelFigure) -> Values:
         """From the first launch to the last, with each kernel's time stretched."""
-        if not self._fleet.places:
+        if (timeline := self._timeline) is None:
             return self._over_time(lambda run, batch: np.exp(log_stretch(run, batch)))
-        timeline = self._fleet.places[0][0]
-        assert timeline
         indices = [index for _, index in self._fleet.places]
         busy_ms = [
             run.time_ms * batch.kernels.launches * np.exp(log_stretch(run, batch))

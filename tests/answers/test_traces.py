@@ -44,6 +44,18 @@ def test_a_phase_that_the_limit_held_back_stays_held_among_idle_ones():
     assert program.gpu_time_ms(1500, 2619) < 4300
 
 
+def test_a_slow_start_does_not_hide_a_program_from_the_limit():
+    def running_mhz(pause_ms):
+        timeline = Timeline(device="0", busy_ms=np.array([3000.0]), fixed_ms=pause_ms, paused_ms=pause_ms)
+        shared = {"gpu": "h100", "core_mhz": 1980, "mem_mhz": 2619, "timeline": timeline}
+        step = dvfsmodel.Profile(kernel="step", time_ms=3, launches=1000, dram_utilisation=0.8, **shared)
+        program = dvfsmodel.load("h100").curves([step]).whole_program()
+        return program.with_power_limit(350).running_core_mhz(1980, 2619)
+
+    assert running_mhz(20_000) == pytest.approx(running_mhz(0), rel=0.01)
+    assert running_mhz(0) < 1800
+
+
 def test_an_estimated_running_clock_does_not_certify_a_slowdown(exports):
     trace = exports / "h100-traces" / "torch-mlp-shapes.json"
     [best] = dvfsmodel.recommend(trace, max_slowdown=0.05, whole_program=True)
