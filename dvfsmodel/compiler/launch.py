@@ -64,6 +64,7 @@ class Buffer:
     contents: NDArray[Any] | None = None
     size_bytes: int | None = None  # None: as large as the addresses that the kernel uses
     is_stale: bool = False  # an earlier kernel may have changed the contents, so they are a guess
+    displacing_bytes: int = 0  # of other launches' buffers, that went through L2 since this one did
     buffers: Mapping[int, "Buffer"] = field(default_factory=dict)  # those it points to, as in an Argument
 
 

@@ -41,13 +41,15 @@ def _analyse(request: LaunchRequest, gpu: Gpu) -> tuple[dict[str, Any], cache.So
     from dvfsmodel.compiler.prepare import each_kernel, prepare
     from dvfsmodel.compiler.program.sampling import merged
     from dvfsmodel.emulator.emulate import emulate
+    from dvfsmodel.emulator.hardware.eviction import after_other_launches
 
-    def profiled(launch: Launch) -> Profile:
+    def profiled(launch: Launch) -> tuple[Launch, Profile]:
         profile = emulate(launch, gpu)
-        return replace(profile, notes=launch.assumptions + profile.notes)
+        return launch, replace(profile, notes=launch.assumptions + profile.notes)
 
     prepared = prepare(request, gpu)
-    profiles, left_out = each_kernel(prepared.launches, profiled)
+    analysed, left_out = each_kernel(prepared.launches, profiled)
+    profiles = after_other_launches(analysed, gpu)
     analysis = {"profiles": list(map(asdict, merged(profiles))), "warnings": prepared.warnings + left_out}
     return analysis, prepared.sources
 

@@ -46,6 +46,13 @@ def test_uploaded_indices_decide_the_traffic():
     assert far.emulation.data_dependence == 0
 
 
+@pytest.mark.parametrize(("other_floats", "dram_bytes"), [(1 << 20, 0), (1 << 25, 4 << 20)])
+def test_other_launches_push_a_kernels_buffers_out_of_l2(other_floats, dram_bytes):
+    request = launch_request(MODES, main_args=["evict", other_floats], kernel="repeat")
+    [profile] = profile_source(request, H100)
+    assert profile.emulation.warm_dram_read_bytes == pytest.approx(dram_bytes, rel=0.05)
+
+
 def test_questions_about_the_device_get_the_target_cards_answers(integers):
     scale, count = run("device")
     assert summary([scale, count]) == [("scale", 132 * 5, 32, 1, "main"), ("count", 132 * 2, 1024, 1, "main")]

@@ -79,7 +79,7 @@ class DebugInfo:
         elif tag(record) == "array":
             yield from self._array(record, name, offset, follow)
         elif tag(record) in _COMPOUND_TAGS:
-            members = children(record, "member")
+            members = children(record, "inheritance", "member")
             for member in members[:1] if tag(record) == "union" else members:
                 label = attribute(member, "name", "__")
                 inner = name if label.startswith("__") else f"{name}.{label}"  # a base class has no name

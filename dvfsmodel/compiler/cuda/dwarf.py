@@ -29,8 +29,8 @@ def tag(record: DIE) -> str:
     return str(record.tag).removeprefix("DW_TAG_").removesuffix("_type")
 
 
-def children(record: DIE, wanted: str) -> list[DIE]:
-    return [child for child in record.iter_children() if tag(child) == wanted]
+def children(record: DIE, *wanted: str) -> list[DIE]:
+    return [child for child in record.iter_children() if tag(child) in wanted]
 
 
 def member_offset(member: DIE) -> int:

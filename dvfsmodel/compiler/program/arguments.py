@@ -77,6 +77,7 @@ class Memory:
                 contents=contents,
                 size_bytes=max(allocation.size_bytes, 1),
                 is_stale=bool(allocation.is_stale),
+                displacing_bytes=allocation.displacing_mib << 20,
                 buffers=buffers,
             )
         return self._buffers[allocation]

@@ -1,7 +1,6 @@
 """The launches of a recording, read from the stand-in's messages."""
 
 import struct
-from array import array
 from collections.abc import Iterator
 from math import prod
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from dvfsmodel.compiler.signature import Input
 from dvfsmodel.profiles.profile import Dim3
 
 _HEAD = struct.Struct("11q")
-_ALLOCATION = struct.Struct("5q")
+_ALLOCATION = struct.Struct("6q")
 
 
 class Shape(NamedTuple):
@@ -35,8 +34,9 @@ class Allocation(NamedTuple):
     base: int
     size_bytes: int
     contents: int  # a snapshot's number from 1, or -1 less the value of every byte, or 0 where none are known
-    is_stale: bool
     variable: int  # its number, or -1
+    is_stale: bool
+    displacing_mib: int
 
 
 class Call(NamedTuple):
@@ -85,12 +85,11 @@ class Layout:
         return [Allocation(*numbers) for numbers in _ALLOCATION.iter_unpack(call.arguments[self._end :])]
 
     def joined(self, calls: list[Call]) -> list[Call]:
-        """As one, the launches that differ only in whether a kernel has written their buffers yet."""
+        """As one, the launches that differ only in what earlier launches did to their buffers."""
         found: dict[tuple[object, ...], Call] = {}
         for call in calls:
-            words = array("q", call.arguments[self._end :])
-            del words[Allocation._fields.index("is_stale") :: len(Allocation._fields)]
-            key = call.shape, call.arguments[: self._end], words.tobytes()
+            buffers = (numbers[:-2] for numbers in _ALLOCATION.iter_unpack(call.arguments[self._end :]))
+            key = call.shape, call.arguments[: self._end], *buffers
             if earlier := found.get(key):
                 call = max(earlier, call, key=lambda each: each.times)._replace(
                     times=earlier.times + call.times

@@ -49,6 +49,11 @@ int main(int argc, char** argv) {
     float* out;
     cudaMalloc(&out, 4 * n);
     for (auto& where : {near, far, near}) gather<<<n / 256, 256>>>(out, a, uploaded(where));
+  } else if (mode == "evict") {
+    float *small, *large;
+    cudaMalloc(&small, 4 << 20);
+    cudaMalloc(&large, 4 * atoi(argv[2]));
+    for (int k = 0; k < 9; k++) repeat<<<4096, 256>>>(small, 1), scale<<<atoi(argv[2]) / 256, 256>>>(large, 2, 1 << 30);
   } else if (mode == "device") {
     cudaDeviceProp properties;
     cudaGetDeviceProperties(&properties, 0);

@@ -67,6 +67,16 @@ static int64_t contents_of(Allocation& allocation, const Kernel* kernel, size_t 
   return history.snapshot = allocation.snapshot = ++snapshots;
 }
 
+// How much of other allocations than the launch's own has gone through L2 since this one did.
+static int64_t displacing_mib(const Allocation& allocation, const std::set<uintptr_t>& own) {
+  size_t bytes = 0;
+  for (auto [base, size] : recently_used) {
+    if (base == allocation.base) return bytes >> 20;
+    bytes += own.count(base) ? 0 : size;
+  }
+  return recently_used.size() < REMEMBERED_USES ? 0 : bytes >> 20;  // one that is new has nothing to lose
+}
+
 static cudaError_t record(const Launch& launch) {
   const Kernel* kernel = launch.kernel;
   const int64_t *elements = kernel->rest + kernel->parameters, *used_variables = elements + kernel->words;
@@ -80,17 +90,19 @@ static cudaError_t record(const Launch& launch) {
   Numbers message = {kernel->number, grid.x, grid.y, grid.z, block.x, block.y, block.z};
   message.insert(message.end(), {cluster.x, cluster.y, cluster.z, (int64_t)shared});
   message.insert(message.end(), launch.words.begin(), launch.words.end());
-  std::set<Allocation*> told;
+  std::set<uintptr_t> told, own;
+  for (auto [each, element] : reached) own.insert(each->base);
   for (size_t at = 0; at < reached.size() && told.size() < MOST_ALLOCATIONS; at++) {
     Allocation& each = *reached[at].first;
-    if (!told.insert(&each).second) continue;
-    int64_t contents = contents_of(each, kernel, at);
-    message.insert(message.end(), {(int64_t)each.base, (int64_t)each.size, contents, !!each.written, each.variable});
+    if (!told.insert(each.base).second) continue;
+    message.insert(message.end(), {(int64_t)each.base, (int64_t)each.size, contents_of(each, kernel, at), each.variable});
+    message.insert(message.end(), {each.written != UNWRITTEN, displacing_mib(each, own)});
     for (uintptr_t pointer : each.pointers)  // what a kernel does with these is not known
       if (Allocation* found = allocation_at((void*)pointer)) reached.push_back({found, sizeof(int)});
   }
   tell('L', message.data(), message.size() * sizeof(int64_t));
   for (auto [each, element] : reached) {
+    note_use(*each);
     if (element) each->written = element;
     if (each->is_shared()) shared_in_use[each->base] |= element != UNWRITTEN;
   }

@@ -9,7 +9,7 @@
 
 const uintptr_t DEVICE_START = 1ull << 45, DEVICE_END = DEVICE_START + (1ull << 42), ALIGNMENT = 512;
 const size_t MADE_UP_BYTES = 1 << 16;  // of memory that the host shares, at each synchronisation
-const size_t REMEMBERED_READS = 16;
+const size_t REMEMBERED_READS = 16, REMEMBERED_USES = 64;
 
 struct Allocation {
   uintptr_t base = 0;
@@ -33,6 +33,16 @@ struct Allocation {
 
 static std::map<uintptr_t, Allocation> allocations;
 static std::map<uintptr_t, bool> shared_in_use;  // since the last synchronisation, and whether it was written
+
+// The bases and sizes of the allocations that went through L2 last, the latest first.
+static std::deque<std::pair<uintptr_t, size_t>> recently_used;
+
+static void note_use(const Allocation& allocation) {
+  auto is_it = [&](auto& used) { return used.first == allocation.base; };
+  recently_used.erase(std::remove_if(recently_used.begin(), recently_used.end(), is_it), recently_used.end());
+  recently_used.push_front({allocation.base, allocation.size});
+  if (recently_used.size() > REMEMBERED_USES) recently_used.pop_back();
+}
 
 static Allocation* allocation_at(const void* pointer) {
   auto after = allocations.upper_bound((uintptr_t)pointer);
@@ -92,6 +102,7 @@ static cudaError_t set_bytes(void* to, int value, size_t size) {
   } else {
     memset(target->contents() + ((uintptr_t)to - target->base), value, size);
   }
+  if (2 * size > target->size) note_use(*target);
   return target->has_changed = true, cudaSuccess;
 }
 
@@ -124,6 +135,7 @@ static cudaError_t copy_bytes(void* to, const void* from, size_t size, const voi
   }
   if (target && (written || size == target->size)) target->written = written;
   if (target) target->has_changed = true;
+  if (is_upload && 2 * size > target->size) note_use(*target);
   return cudaSuccess;
 }
 
