@@ -1,5 +1,6 @@
-"""Join each traced kernel to its counters: python benchmarks/traces/tabulate_kernels.py FOLDER
+"""Join each traced kernel to its counters: python benchmarks/traces/tabulate_kernels.py H100 H200
 
+Each argument is a folder that record.py wrote.
 The operators' kernels train the learner, and the networks' kernels score it.
 """
 
@@ -88,12 +89,19 @@ def joined(case, traced, counted):
     return table
 
 
-def main(folder):
+def operator_kernels(folder):
     path = folder / "operators.json.gz"
-    traced, calls, tables = traced_kernels(path), last_calls(path), defaultdict(list)
+    traced = traced_kernels(path)
+    return {case: traced[traced.correlation.isin(calls)] for case, calls in last_calls(path).items()}
+
+
+def main(folder, h200_folder):
+    traced, on_h200, tables = operator_kernels(folder), operator_kernels(h200_folder), defaultdict(list)
     for case, counted in counters(folder / "operator-counters.csv").groupby("case"):
-        own = traced[traced.correlation.isin(calls[case])]
-        tables["data/h100/traces/operator-kernels.csv.gz"].append(joined(case, own, counted))
+        own, there = traced[case], on_h200[case]
+        h200_time_ms = there.time_ms.to_numpy() if list(there.kernel) == list(own.kernel) else np.nan
+        table = joined(case, own.assign(h200_time_ms=h200_time_ms), counted)
+        tables["data/h100/traces/operator-kernels.csv.gz"].append(table)
     steps = {
         note["name"]: note["steps"] for note in notes(folder, "networks") if note.get("mode") == "shallow"
     }
@@ -107,4 +115,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))
