@@ -97,9 +97,9 @@ def _measure_power(timer: Timer, batch: Batch, nvml: NvmlDevice) -> tuple[Power,
         if not (limit_w and is_near_limit(power, limit_w, "power_cap" in nvml.throttle_reasons())):
             return power, None
         power, sample = window(SETTLING_SPAN_S)
-        for _ in range(MOST_SETTLING_WINDOWS):
+        for windows in range(MOST_SETTLING_WINDOWS):
             (before, earlier), (power, sample) = (power, sample), window(SETTLING_SPAN_S)
-            if is_settled(before, power, limit_w):
+            if is_settled(before, power, limit_w, windows):
                 break
         else:
             power = replace(power, unsettled=True)

@@ -22,6 +22,8 @@ PATIENCE_S = 0.27
 NEAR_LIMIT = 0.98
 SETTLING_SPAN_S = 0.48
 SETTLED = 0.02
+# A card that is still a hair above its limit after this many windows is holding it there.
+WINDOWS_TO_COME_DOWN = 8
 POLL_S = 0.0005
 # After a longer gap between readings, as on a busy host, it is not known when the counter stepped.
 LONGEST_GAP_S = 0.01
@@ -64,10 +66,11 @@ def is_near_limit(power: Power, limit_w: float, capped: bool) -> bool:
     return (power.watts or 0) > (0.9 if capped else NEAR_LIMIT) * limit_w
 
 
-def is_settled(before: Power, now: Power, limit_w: float) -> bool:
+def is_settled(before: Power, now: Power, limit_w: float, windows: int) -> bool:
     if not (before.watts and now.watts):
         return False
-    return now.watts <= limit_w and abs(now.watts / before.watts - 1) <= SETTLED
+    most_w = limit_w if windows < WINDOWS_TO_COME_DOWN else limit_w * (1 + SETTLED)
+    return now.watts <= most_w and abs(now.watts / before.watts - 1) <= SETTLED
 
 
 def read_power(nvml: NvmlDevice, span_s: float = SPAN_S) -> list[Reading]:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dvfsmodel.device.power import Reading, mean_power
+from dvfsmodel.device.power import Power, Reading, is_settled, mean_power
 
 
 def trace(phase_s, seconds=0.45, sensor_w=400):
@@ -39,3 +39,17 @@ def test_sensors_that_disagree_are_flagged():
 
 def test_a_card_without_a_counter_uses_the_sensor():
     assert mean_power([each._replace(energy_j=None) for each in trace(0.05)]).watts == 400
+
+
+@pytest.mark.parametrize(
+    ("before_w", "now_w", "windows", "settled"),
+    [
+        (827, 826, 13, False),
+        (740, 690, 1, False),
+        (694, 697, 1, True),
+        (704, 703, 1, False),
+        (704, 703, 9, True),
+    ],
+)
+def test_power_has_settled_when_it_is_steady_and_keeps_to_the_limit(before_w, now_w, windows, settled):
+    assert is_settled(Power(before_w, None), Power(now_w, None), 700, windows) == settled
