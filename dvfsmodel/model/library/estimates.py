@@ -42,7 +42,9 @@ def with_estimates(profiles: Sequence[Profile]) -> list[Profile]:
         ):
             known = {field: value for field, value in zip(fields, values, strict=True) if value == value}
             basis = "shapes" if profile.operation else "name and launch" if profile.grid else "name"
-            estimated[index] = replace(profile, notes=(*profile.notes, NOTE.format(basis)), **known)
+            estimated[index] = replace(
+                profile, cache="warm", notes=(*profile.notes, NOTE.format(basis)), **known
+            )
     return estimated
 
 
@@ -82,7 +84,8 @@ def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
         "warp_instructions": shares["issue"] * sm_cycles * gpu.sm.issue_slots,
         "shared_wavefronts": shares["shared"] * sm_cycles,
         "sm_activity": shares["active"],
-        "occupancy": shares["occupancy"],
+        # Tensor kernels hide latency by copying ahead, with few warps: their occupancy would only mislead.
+        "occupancy": np.where(seen.uses_tensor_cores > 0, np.nan, shares["occupancy"]),
         "tensor_utilisation": shares["tensor"],
         "tensor_flops": np.where(seen.uses_tensor_cores > 0, flops, np.nan),
         "fp32_utilisation": np.where(has_lanes & ~is_fp64, shares["lanes"], np.nan),
