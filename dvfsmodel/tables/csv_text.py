@@ -4,13 +4,13 @@ import csv
 import math
 import re
 from collections.abc import Iterable, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from types import NoneType
 from typing import Any, TextIO
 
 import msgspec
 
-_CHUNK = 4096
+_CHUNK = 512
 _NUMBERS, _TEXTS = {int, float, NoneType}, {str, bool, NoneType}
 # What a spreadsheet would take for a formula, a number, a date or a truth value, or a reader would trim or
 # skip. It gets an apostrophe before it, and so does the same after apostrophes of its own.
@@ -30,12 +30,16 @@ def unprotected(cell: str) -> str:
 def write_csv(records: Sequence[dict[str, Any]], stream: TextIO) -> None:
     """A line a record, under the names that any of them has. None and NaN are empty cells."""
     names = list(dict.fromkeys(chain.from_iterable(dict.fromkeys(map(tuple, records)))))
+    write_columns(names, records, stream)
+
+
+def write_columns(names: list[str], records: Iterable[dict[str, Any]], stream: TextIO) -> None:
+    """The same where the names are known, so that the records need not all be in memory."""
     write_cells([names], stream)
-    for start in range(0, len(records), _CHUNK):
-        chunk = records[start : start + _CHUNK]
-        write_cells(
-            zip(*(_cells(list(map(dict.get, chunk, repeat(name)))) for name in names), strict=True), stream
-        )
+    remaining = iter(records)
+    while chunk := list(islice(remaining, _CHUNK)):
+        columns = (_cells(list(map(dict.get, chunk, repeat(name)))) for name in names)
+        write_cells(zip(*columns, strict=True), stream)
 
 
 def write_cells(rows: Iterable[Sequence[str]], stream: TextIO) -> None:
@@ -55,6 +59,8 @@ def write_cells(rows: Iterable[Sequence[str]], stream: TextIO) -> None:
 
 def _cells(values: list[Any]) -> list[str]:
     kinds = set(map(type, values))
+    if kinds == {NoneType}:
+        return [""] * len(values)
     if kinds <= _NUMBERS:
         # JSON's shortest digits, several times as fast as `repr`.
         return msgspec.json.encode(values)[1:-1].decode().replace("null", "").split(",")

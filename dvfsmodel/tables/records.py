@@ -13,16 +13,18 @@ _NOT_FLAT = ("emulation", "operation", "timeline", "timeline_index", "origin", "
 _PROFILE_COLUMNS = _LEADING + tuple(
     field.name for field in fields(Profile) if field.name not in (*_LEADING, *_NOT_FLAT)
 )
-_UNKNOWN: dict[str, Any] = dict.fromkeys((*_PROFILE_COLUMNS, "running_core_mhz", *EMULATION_COLUMNS))
+_DEFAULTS: dict[str, Any] = {name: getattr(Profile, name, None) for name in _PROFILE_COLUMNS}
+_DEFAULTS |= dict.fromkeys(("running_core_mhz", *EMULATION_COLUMNS))
 
 
 def to_record(profile: Profile) -> dict[str, Any]:
     """Always the same columns in the same order, with None for unknown. `other_clocks` is left out."""
-    record = _UNKNOWN.copy()
-    for part, names in (profile, _PROFILE_COLUMNS), (profile.emulation, EMULATION_COLUMNS):
-        for name in names if part else ():
-            if (value := getattr(part, name)) is not None:
-                record[name] = _flat(value)
+    record = _DEFAULTS.copy()
+    for name, value in vars(profile).items():
+        if value is not None and name in record:
+            record[name] = _flat(value)
+    for name in EMULATION_COLUMNS if profile.emulation else ():
+        record[name] = _flat(getattr(profile.emulation, name))
     if profile.power_limit_w and not profile.core_is_cap:
         # Under a limit, a table's `core_mhz` is the most that the card may run at.
         record["running_core_mhz"] = record["core_mhz"]

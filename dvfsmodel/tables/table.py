@@ -1,18 +1,18 @@
 """Writing the measurements table. docs/formats.md describes it; readers/table.py reads it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from dvfsmodel.drafts import output_file
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.tables.csv_text import write_csv
+from dvfsmodel.tables.csv_text import write_columns
 from dvfsmodel.tables.records import to_record
 
 
-def table_records(profiles: Sequence[Profile]) -> list[dict[str, Any]]:
-    """A record for each workload at each clock pair. `variant` numbers those of one name and shape."""
+def table_records(profiles: Sequence[Profile]) -> Iterator[dict[str, Any]]:
+    """A record for each workload at each setting. `variant` numbers those of one name and shape."""
     names = Counter((profile.kernel, profile.gpu) for profile in profiles)
     shapes = Counter((profile.kernel, profile.gpu, profile.grid, profile.block) for profile in profiles)
     # A row with no shape would be read as one of its namesakes.
@@ -21,14 +21,14 @@ def table_records(profiles: Sequence[Profile]) -> list[dict[str, Any]]:
         for (kernel, gpu, grid, _), count in shapes.items()
         if (count if grid else names[kernel, gpu]) > 1
     }
-    records, numbered = [], Counter[tuple[str, str | None]]()
+    numbered = Counter[tuple[str, str | None]]()
     for profile in profiles:
         name = profile.kernel, profile.gpu
         numbered[name] += 1
-        records += [
-            to_record(row) | {"variant": numbered[name] if name in alike else None} for row in profile.rows
-        ]
-    return records
+        for row in profile.rows:
+            record = to_record(row)
+            record["variant"] = numbered[name] if name in alike else None
+            yield record
 
 
 def write_table(
@@ -39,4 +39,4 @@ def write_table(
         output_file(path, "profile", force, repeatable=repeatable) as draft,
         draft.open("w", encoding="utf-8", newline="") as stream,
     ):
-        write_csv(table_records(profiles), stream)
+        write_columns([*to_record(Profile(kernel="")), "variant"], table_records(profiles), stream)
