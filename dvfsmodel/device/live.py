@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import repeat
 
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
 from dvfsmodel.device.local import LocalGpu, newest_cuda, runnable_gpu
@@ -37,15 +38,14 @@ def measure_source(request: LaunchRequest, device: int = 0, *, counters: bool = 
 
         launches = prepare_launches(request, local.gpu, newest_cuda=newest_cuda(local))
         ready, not_run = _runnable(launches, local)
-        measuring = pool.submit(_measure_all, worker, ready, local)
+        counting = pool.map(from_source, [] if counters else ready.values(), repeat(local.gpu))
         try:
-            counts = (
-                {} if counters else {index: from_source(each, local.gpu) for index, each in ready.items()}
-            )
-            rows, failed = measuring.result()
+            rows, failed = _measure_all(worker, ready, local)
+            counts = dict(zip(ready, counting, strict=False))
         finally:
-            worker.stop()
+            pool.shutdown(cancel_futures=True)
         if counters:
+            worker.stop()
             counted = Counter(local, Method()).count([ready[index] for index in rows])
             counts = dict(zip(rows, (each for some in counted for each in some), strict=True))
     for index, row in rows.items():

@@ -70,13 +70,17 @@ class Worker:
         """What the card runs at when nothing more is asked of it."""
         self.wait_until_ready()
         self._connection.send(None)
-        found: Setting = self._reply()
+        found: Setting = self._first_reply()
         return found
 
     def wait_until_ready(self) -> None:
         self.start()
+        self._ready = self._ready or self._first_reply()
+
+    def _first_reply(self) -> Any:
+        """One that no user's kernel has a part in."""
         try:
-            self._ready = self._ready or self._reply()
+            return self._reply()
         except (TimeoutError, EOFError) as error:
             raise DvfsError("CUDA did not start. `dvfsmodel doctor` says what is missing.") from error
 
