@@ -7,7 +7,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.profile import WARP_THREADS
+from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 from dvfsmodel.profiles.utilisation import Utilisation, utilisation
 
 UNITS = ("active", "dram", "issue", "fp32", "fp64", "fp16", "tensor", "shared", "l1", "l2")
@@ -45,7 +45,12 @@ class Typical(NamedTuple):
         guesses = np.maximum(guesses, implied)
         return Activity(shares, seen, first_known(seen, guesses))
 
-    def updated(self, seen: Floats) -> "Typical":
+    def updated(self, workloads: Sequence[Profile], gpu: Gpu) -> "Typical":
+        """Synthetic kernels are made to be extreme, so only real ones count."""
+        real = [each for each in workloads if not each.synthetic]
+        if not real:
+            return self
+        seen = self.activity(Columns(real), gpu).seen
         known = np.ma.masked_invalid(seen)
         counts = known.count(axis=0)
         # A unit that most kernels leave idle is taken to be idle: its mean would come from the few that fill it.

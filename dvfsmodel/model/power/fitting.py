@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dvfsmodel.model.power.activity import DRAM, UNITS
 from dvfsmodel.model.power.physics import Physics
 from dvfsmodel.model.power.sample import Sample
 from dvfsmodel.profiles.columns import Floats
@@ -19,6 +20,7 @@ _OTHERS = {
     "dram_give": (1, 0.2, 0.2),
     "guessed_active_give": (0.3, 0.1, 0.1),
     "guessed_dram_give": (1, 0.2, 0.2),
+    "guessed_dram": (0.2, 0.2, 0.5),
     "kernel_swing": (0.1, 0.1, 0.5),
     "job_swing": (0.5, 0.1, 0.5),
     "quiet_swing": (1, 0.1, 0.5),
@@ -29,6 +31,7 @@ VOLTAGE = slice(0, 3)
 # Two cards of one kind differ in their voltage and idle power, and hardly in what their units draw.
 BY_SPECIMEN = BY_CARD * np.where(np.arange(len(BY_CARD)) < Physics._fields.index("active"), 1, 0.1)
 # A user's card may be unlike all that the prior knows, but shares out a reading as they do.
+_IS_UNIT = np.isin(Physics._fields, UNITS[DRAM:])
 _IS_GIVE = np.array([name.endswith("_give") for name in Physics._fields])
 ON_ITS_OWN = np.sqrt((FOR_ALL * ~_IS_GIVE) ** 2 + BY_GENERATION**2 + BY_CARD**2)
 # A fit's noise, in log power, is somewhat over its mean miss, since misses are not independent.
@@ -82,6 +85,8 @@ def fit_offsets(
             slopes = (scaled[1:] - scaled[0]) / _NUDGE
             if not is_swept[index]:
                 slopes[VOLTAGE] = 0  # watts at one core clock cannot tell a higher voltage from a busier card
+            if not samples[index].has_activity.any():
+                slopes[_IS_UNIT] = 0  # nor can watts alone tell a hungry unit from a busy one
             weighted = slopes * (weight / np.hypot(_ROUNDED, scaled[0]))
             own = np.flatnonzero(member)
             curvature[own[:, None], :, own] += weighted @ slopes.T

@@ -44,6 +44,7 @@ class Physics(NamedTuple):
     shared: Values
     l1: Values
     l2: Values
+    guessed_dram: Values  # times the typical use of DRAM, for a profile that does not give it
     # Where a reading differs from the estimate, the SMs' work changes by some factor, and each other term
     # by this power of it.
     idle_give: Values
@@ -70,6 +71,7 @@ class Physics(NamedTuple):
         span_mhz = (1 - knee) * scale.core_mhz
         core_w = scale.core_w / (1 + self.rise + self.bend) ** 2
         busy = activity.completed
+        dram = busy[:, DRAM] * np.where(np.isnan(activity.seen[:, DRAM]), self.guessed_dram, 1)
         work = LEAST_WORK + self.unit_shares[..., ISSUE:] @ busy[:, ISSUE:].T
         job_swing = self.job_swing + self.quiet_swing * np.fmax(1 - at.power_w / np.fmin(at.power_limit_w, scale.board_w), 0)
         return PowerCurve(
@@ -78,7 +80,7 @@ class Physics(NamedTuple):
             leak_w=self.leak * core_w,
             core_w_per_mhz=busy[:, ACTIVE] * (self.active * core_w / scale.core_mhz),
             core_mj=work * (at.time_ms * at.core_mhz) * (core_w / scale.core_mhz),
-            mem_mj=busy[:, DRAM] * at.time_ms * at.mem_mhz * (self.dram * scale.mem_w_per_mhz),
+            mem_mj=dram * at.time_ms * at.mem_mhz * (self.dram * scale.mem_w_per_mhz),
             knee_mhz=knee * scale.core_mhz,
             rise_per_mhz=self.rise / span_mhz,
             rise_per_mhz2=self.bend / span_mhz**2,
@@ -117,6 +119,6 @@ class Physics(NamedTuple):
 GUESS = Physics(
     knee=0.7, rise=0.2, bend=0.1, board=0.07, memory=0.15, leak=0.1,
     active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5, shared=0.1, l1=0.12, l2=0.25,
-    idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
+    guessed_dram=1.0, idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
     kernel_swing=0.012, job_swing=0.06, quiet_swing=0.2, lowest=0.125,
 )  # fmt: skip

@@ -29,13 +29,17 @@ class Points(NamedTuple):
 
 
 def table_of(workloads: Sequence[Profile]) -> Points:
+    return rows_of(Columns(workloads), slice(None))
+
+
+def rows_of(columns: Columns, chosen: Any) -> Points:
     """Arrays of (rows, workloads), the profile's own row first.
 
     It also stands, without its power, for rows that lack a time or clocks and at the end of short columns.
     """
-    rows = np.array(Points.of(Columns([row for each in workloads for row in (each, *each.other_clocks)])))
-    counts = np.array([1 + len(each.other_clocks) for each in workloads])
-    firsts, depths = counts.cumsum() - counts, np.arange(counts.max())[:, None]
+    counts, every_row = columns.every_row
+    rows, firsts, counts = np.array(Points.of(every_row)), (counts.cumsum() - counts)[chosen], counts[chosen]
+    depths = np.arange(counts.max())[:, None]
     places = np.where(depths < counts, firsts + depths, firsts)
     is_own = (depths < counts) & (rows[:3] > 0).all(axis=0)[places]
     table = Points(*rows[:, np.where(is_own, places, firsts)])

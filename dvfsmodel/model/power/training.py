@@ -21,7 +21,7 @@ from dvfsmodel.model.power.readings import table_of, with_readings
 from dvfsmodel.model.power.running import TimeCurves, with_caps
 from dvfsmodel.model.power.sample import Sample
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 
 LEARNER_KERNELS = 50  # with fewer, no gain of a learner can be told from chance
@@ -38,7 +38,7 @@ def fit_power(
         return model
     if not prior.families.isdisjoint(family(each.kernel) for each in usable):
         model = replace(model, learners=())  # it may know these kernels, so its misses would prove nothing
-    typical = model.typical.updated(model.typical.activity(Columns(usable), gpu).seen)
+    typical = model.typical.updated(usable, gpu)
     model = replace(model, typical=typical, limit_w=enforced_limit_w(gpu, table_of(usable)))
     sample = Sample.of(usable, gpu, model, time_curves)
 

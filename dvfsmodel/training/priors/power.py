@@ -25,7 +25,7 @@ from dvfsmodel.model.power.training import learnable
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
@@ -108,7 +108,7 @@ def _with_typical_activity(sources: Sequence[Source]) -> Prior:
     cards: dict[str, dict[str, Any]] = {}
     for gpu in {source.gpu.name: source.gpu for source in sources}.values():
         workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-        typical = Typical().updated(Typical().activity(Columns(workloads), gpu).seen)[:2]
+        typical = Typical().updated(workloads, gpu)[:2]
         cards[gpu.name] = {} if np.allclose(typical, Typical()[:2]) else {"typical": typical}
     pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()[:2]], axis=0)
     return Prior({"typical": pooled.tolist()}, cards=cards)
