@@ -116,7 +116,7 @@ class PowerCurve(NamedTuple):
         """
         known = ~np.isnan(power_w)
         curve, log_scales = self, np.zeros((*power_w.shape[1:], len(_STIFFNESS), 1))
-        for _ in range(4):  # Gauss-Newton steps
+        for _ in range(3):  # Gauss-Newton steps
             terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
             total_w, past_knee_mhz = terms_w.sum(axis=0), np.maximum(core_mhz - self.knee_mhz, 0)
             by_voltage_w = 2 * terms_w[2:5].sum(axis=0) * past_knee_mhz / curve.voltage_squared(core_mhz) ** 0.5

@@ -1,6 +1,5 @@
 """Where the power limit holds each curve back, given the rows that it rests on."""
 
-from collections.abc import Sequence
 from operator import itemgetter
 
 import numpy as np
@@ -12,9 +11,8 @@ from dvfsmodel.curves.power_limit import with_ceiling
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.power.limit import AT_LIMIT, BURST_MS, NEAR_LIMIT, raised_w
 from dvfsmodel.model.power.programs import Programs
-from dvfsmodel.model.power.readings import Points, table_of
-from dvfsmodel.profiles.columns import Floats, first_known
-from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.model.power.readings import Points, sweep_batches
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 
 SAME_CLOCK = 1.002  # a mean clock falls this far short of the one that was set
 OVER_LIMIT = 1.02  # only a card at its lowest clock reads more
@@ -53,13 +51,13 @@ def sustained(
 def held_to_limit(
     curves: PowerCurve,
     time: TimeCurve,
-    profiles: Sequence[Profile],
+    columns: Columns,
     at: Points,
     is_sustained: Values,
     gpu: Gpu,
 ) -> PowerCurve:
     """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
-    limit_w = curves.set_limit_w
+    limit_w, profiles = curves.set_limit_w, columns.profiles
     is_alone = np.array([profile.timeline is None for profile in profiles])
     in_held_phase = False if is_alone.all() else Programs(profiles).ran_slower(at.core_mhz)
     at_limit = curves.peak_ratio_at(limit_w, *at[:3])
@@ -69,23 +67,20 @@ def held_to_limit(
         lowest_mhz=np.minimum(curves.lowest_mhz, at.core_mhz),
     )
     least_mhz = np.where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))
-    if swept := [index for index, profile in enumerate(profiles) if profile.other_clocks]:
-        curves, least_mhz = _with_other_rows(curves, time, profiles, swept, least_mhz)
+    if len(columns.every_row[1]) > len(columns):
+        curves, least_mhz = _with_other_rows(curves, time, columns, least_mhz)
     was_held = fell_short(at) & (at.power_w > NEAR_LIMIT * limit_w) & is_alone
     most_mhz = np.where(was_held | in_held_phase, least_mhz, NO_LIMIT)
     return with_ceiling(time, curves, least_mhz, most_mhz, max(gpu.core_clocks_mhz))
 
 
 def _with_other_rows(
-    curves: PowerCurve, time: TimeCurve, profiles: Sequence[Profile], swept: list[int], least_mhz: Floats
+    curves: PowerCurve, time: TimeCurve, columns: Columns, least_mhz: Floats
 ) -> tuple[PowerCurve, Floats]:
     """Also the highest clock at which each ran under its own limit or a lower one."""
     numbers, least_mhz = np.array(np.broadcast_arrays(*curves)), least_mhz.copy()
-    by_length: dict[int, list[int]] = {}
-    for index in swept:
-        by_length.setdefault(len(profiles[index].other_clocks), []).append(index)
-    for indices in by_length.values():
-        rows, own = table_of([profiles[index] for index in indices]), PowerCurve(*numbers[:, indices])
+    for indices, rows in sweep_batches(columns):
+        own = PowerCurve(*numbers[:, indices])
         rows = rows._replace(time_ms=time.map(itemgetter(indices)).time_ms(*rows[:2]))
         unstated_w = raised_w(own.set_limit_w, np.fmax.reduce(rows.power_w * np.isnan(rows.power_limit_w)))
         rows = rows._replace(power_limit_w=first_known(rows.power_limit_w, unstated_w))
@@ -97,14 +92,16 @@ def _with_other_rows(
 
 def _with_holds(curves: PowerCurve, rows: Points) -> PowerCurve:
     """Rows that a lower limit held back show how near to a limit the work runs, and how low the card goes."""
-    share = rows.power_w / rows.power_limit_w
+    curves, share = curves._replace(timed_mhz=rows.core_mhz.max(axis=0)), rows.power_w / rows.power_limit_w
     at_lowest = share > OVER_LIMIT
     is_held = ((share > AT_LIMIT) | (fell_short(rows) & (share > NEAR_LIMIT))) & ~at_lowest
     is_held &= rows.power_limit_w < rows.power_limit_w.max(axis=0)
-    ratios = np.ma.masked_array(curves.peak_ratio_at(rows.power_limit_w, *rows[:3]), ~is_held)
+    peak_ratio = curves.peak_ratio
+    if is_held.any():
+        ratios = np.ma.masked_array(curves.peak_ratio_at(rows.power_limit_w, *rows[:3]), ~is_held)
+        peak_ratio = np.maximum(np.ma.median(ratios, axis=0).filled(peak_ratio), 1)
     lowest_mhz = np.where(at_lowest.any(axis=0), NO_LIMIT, curves.lowest_mhz)
     return curves._replace(
-        peak_ratio=np.maximum(np.ma.median(ratios, axis=0).filled(curves.peak_ratio), 1),
+        peak_ratio=peak_ratio,
         lowest_mhz=np.minimum(lowest_mhz, rows.core_mhz.min(axis=0)),
-        timed_mhz=rows.core_mhz.max(axis=0),
     )

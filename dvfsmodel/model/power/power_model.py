@@ -88,7 +88,7 @@ class PowerModel:
             mem_error=mem_error,
             error_exponent=self.errors.exponent,
         )
-        return held_to_limit(curves, time, columns.profiles, at, is_sustained, gpu)
+        return held_to_limit(curves, time, columns, at, is_sustained, gpu)
 
     def estimated(
         self, columns: Columns, gpu: Gpu, activity: Activity, at: Points, time_error: Values = 0.0

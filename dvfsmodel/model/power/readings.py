@@ -1,12 +1,14 @@
 """The rows of workloads, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
+
+BATCH_ROWS = 10_000  # whose intermediate arrays stay in the processor's cache
 
 
 class Points(NamedTuple):
@@ -29,19 +31,28 @@ class Points(NamedTuple):
 
 
 def table_of(workloads: Sequence[Profile]) -> Points:
-    return rows_of(Columns(workloads), slice(None))
-
-
-def rows_of(columns: Columns, chosen: Any) -> Points:
     """Arrays of (rows, workloads), the profile's own row first.
 
     It also stands, without its power, for rows that lack a time or clocks and at the end of short columns.
     """
+    counts, every_row = Columns(workloads).every_row
+    return _table(np.array(Points.of(every_row)), counts.cumsum() - counts, counts)
+
+
+def sweep_batches(columns: Columns) -> Iterator[tuple[Any, Points]]:
+    """The indices and the table of the profiles that have several rows, a few alike at a time."""
     counts, every_row = columns.every_row
-    rows, firsts, counts = np.array(Points.of(every_row)), (counts.cumsum() - counts)[chosen], counts[chosen]
+    rows, firsts = np.array(Points.of(every_row)), counts.cumsum() - counts
+    for count in np.unique(counts[counts > 1]):
+        alike = np.flatnonzero(counts == count)
+        for indices in np.array_split(alike, min(len(alike), 1 + count * len(alike) // BATCH_ROWS)):
+            yield indices, _table(rows, firsts[indices], counts[indices])
+
+
+def _table(rows: Floats, firsts: Any, counts: Any) -> Points:
     depths = np.arange(counts.max())[:, None]
     places = np.where(depths < counts, firsts + depths, firsts)
-    is_own = (depths < counts) & (rows[:3] > 0).all(axis=0)[places]
+    is_own = (depths < counts) & (rows[:3, places] > 0).all(axis=0)
     table = Points(*rows[:, np.where(is_own, places, firsts)])
     return table._replace(power_w=np.where(is_own, table.power_w, np.nan))
 
