@@ -24,6 +24,8 @@ CASES = [
     ("heat.cu", [], 3),
     ("matmul.cu", ["--arg", "n=4096"], 6),
     ("saxpy.cu", ["--arg", "n=2000000000"], 3),
+    ("../benchmarks/programs/page_rank.cu", [], 6),
+    ("../benchmarks/ten_thousand_launches.cu", [], 10),
 ]
 
 
@@ -57,7 +59,7 @@ def main() -> None:
                 first_s, again_s = (seconds([*predict, "--core", clock], folder) for clock in ("1200", "900"))
                 runs.append((compile_s, first_s, again_s))
         compile_s, first_s, again_s = map(statistics.median, zip(*runs, strict=True))
-        label = " ".join([name, *launch])
+        label = " ".join([Path(name).name, *launch])
         print(f"{label:32}{compile_s:10.2f}{first_s:8.2f}{first_target_s:8}{again_s:8.2f}{AGAIN_TARGET_S:8}")
     peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     print(f"Median seconds of {REPEATS} runs. Largest process: {peak_mb:.0f} MB (target 1000).")

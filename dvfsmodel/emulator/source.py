@@ -1,6 +1,7 @@
 """Profiles from a source file alone, kept on disk for the next question."""
 
 import logging
+import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,27 @@ from dvfsmodel.compiler.launch import ArgumentValue, Launch, LaunchRequest
 from dvfsmodel.compiler.values import npy_path
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import Profile
+
+SOURCES_WORTH_PROCESSES = 8  # for fewer, starting the workers costs more than it saves
+
+
+def profile_sources(requests: list[LaunchRequest], gpu: Gpu) -> list[Profile]:
+    if len(requests) < SOURCES_WORTH_PROCESSES:
+        return [each for request in requests for each in profile_source(request, gpu)]
+    from joblib import Parallel, delayed
+
+    with tempfile.TemporaryDirectory(prefix="dvfsmodel-") as folder:
+        analysed = Parallel(n_jobs=-1)(delayed(_in_worker)(request, gpu, folder) for request in requests)
+    return [each for of_one_request in analysed for each in of_one_request]
+
+
+def _in_worker(request: LaunchRequest, gpu: Gpu, folder: str) -> list[Profile]:
+    """On Ctrl-C the workers are killed, so their temporary folders go in one that the parent removes."""
+    usual, tempfile.tempdir = tempfile.tempdir, folder
+    try:
+        return profile_source(request, gpu)
+    finally:
+        tempfile.tempdir = usual
 
 
 def profile_source(request: LaunchRequest, gpu: Gpu) -> list[Profile]:

@@ -10,7 +10,8 @@ import pytest
 
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda.frontend import Source
-from dvfsmodel.compiler.cuda.outline import Outline, without_kernel_bodies
+from dvfsmodel.compiler.cuda.outline import Outline
+from dvfsmodel.compiler.cuda.tokens import without_kernel_bodies
 
 
 def is_running(pid):

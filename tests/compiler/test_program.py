@@ -75,7 +75,7 @@ def test_symbols_memory_of_every_kind_graphs_templates_and_threads(caplog):
     assert list(views.contents.view(np.int64)[::2]) == [0, 128]
     assert views.buffers[0] is views.buffers[16]
     assert list(views.buffers[0].contents) == [7] * 32 + [5] * 32
-    assert "not counted: cublasSscal." in caplog.text
+    assert "results known: cublasSscal." in caplog.text
 
 
 def test_ten_thousand_launches_are_sampled_with_the_same_totals(integers):
@@ -118,7 +118,7 @@ def test_a_size_that_comes_from_a_result_is_assumed_and_not_taken_as_zero(intege
 
 def test_a_failed_check_does_not_hide_the_launches_after_it(caplog):
     assert summary(run("check")) == [("count", 1, 32, 1, "main"), ("repeat", 1, 32, 3, "main")]
-    assert "own check failed" in caplog.text
+    assert "It was made to go on" in caplog.text
 
 
 def test_a_crash_loses_no_launch(caplog):

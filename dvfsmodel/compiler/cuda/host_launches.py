@@ -5,7 +5,8 @@ import operator
 import re
 from collections.abc import Callable
 
-from dvfsmodel.compiler.cuda.outline import Outline, Piece, joined
+from dvfsmodel.compiler.cuda.outline import Outline, Piece
+from dvfsmodel.compiler.cuda.tokens import joined
 
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,

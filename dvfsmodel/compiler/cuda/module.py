@@ -30,7 +30,7 @@ from dvfsmodel.compiler.cuda.outline import Outline
 from dvfsmodel.compiler.cuda.ptxas import assemble
 from dvfsmodel.compiler.cuda.repair import device_code, kernel_templates
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
-from dvfsmodel.compiler.parameters import Parameter, parameter_from_json
+from dvfsmodel.compiler.parameters import Parameter, lasting_name, parameter_from_json
 from dvfsmodel.compiler.processes import beside, later
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
@@ -177,7 +177,13 @@ def _from_json(built: dict[str, Any], sources: cache.Sources) -> Compiled:
     rest = dict(built)
     ptx, cubin = rest.pop("ptx"), rest.pop("cubin")
     kernels = [
-        Kernel(name=source_name(entry), entry=entry, ptx=ptx, cubin=cubin and Path(cubin), **resources)
+        Kernel(
+            name=source_name(lasting_name(entry)),
+            entry=entry,
+            ptx=ptx,
+            cubin=cubin and Path(cubin),
+            **resources,
+        )
         for entry, resources in rest.pop("resources").items()
     ]
     parameters = {

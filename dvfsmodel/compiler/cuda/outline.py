@@ -2,21 +2,14 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from dvfsmodel.compiler.cuda.frontend import Source
+from dvfsmodel.compiler.cuda.tokens import MARKER, Token, joined, matching_brackets, user_tokens
 
-MARKER = re.compile(r'^#(?:line)? (\d+) "(.*)".*$', re.MULTILINE)
-_TOKEN = re.compile(
-    r"""(?P<skipped>//[^\n]*|/\*.*?\*/|^[ \t]*\#(?:\\\n|/\*.*?\*/|[^\n])*)
-    |R"(?P<fence>\w*)\(.*?\)(?P=fence)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\d[\w.']*|\w+|<<<|::|\S""",
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CLASS_KEYS = {"struct", "class", "union"}
 _CONDITION_KEYS = {"if", "while", "for", "switch"}
 _NOT_CALLS = {"__attribute__", "__launch_bounds__", "__align__", "__cluster_dims__", "alignas", "decltype"}
@@ -25,12 +18,6 @@ _DEVICE = (
     rf"{_KERNEL}|__(device|constant|shared|managed)__|__attribute__\(\((device|constant|shared|managed)\)\)"
 )
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\n|.)*)", re.MULTILINE)
-
-
-class Token(NamedTuple):
-    text: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,8 +55,8 @@ class Outline:
         self.text = source.text
         self.pieces: list[Piece] = []
         self._markers = list(MARKER.finditer(source.text))
-        self._tokens = list(self._user_tokens(source))
-        self._closing = _matching_brackets(self._tokens)
+        self._tokens = list(user_tokens(source))
+        self._closing = matching_brackets(self._tokens)
         self._device, self._kernel = _with_macros(_DEVICE, self.text), _with_macros(_KERNEL, self.text)
         self._scope(0, len(self._tokens), None, "")
 
@@ -82,12 +69,6 @@ class Outline:
     @cached_property
     def _line_ends(self) -> list[int]:
         return [found.start() for found in re.finditer("\n", self.text)]
-
-    def _user_tokens(self, source: Source) -> Iterator[Token]:
-        for start, end in _user_spans(source, self._markers):
-            for match in _TOKEN.finditer(self.text, start, end):
-                if not match["skipped"]:
-                    yield Token(match[0], *match.span())
 
     def _scope(self, at: int, end: int, parent: Piece | None, namespace: str) -> None:
         while at < end:
@@ -189,57 +170,6 @@ class Outline:
 
     def _code(self, first: int, last: int) -> str:
         return joined(self._tokens[first : last + 1])
-
-
-def without_kernel_bodies(text: str) -> str:
-    """Preprocessed text that declares as much, and compiles far sooner."""
-    parts, kept_from = [], 0
-    for keyword in re.finditer(r"__attribute__\(\(global\)\)", text):
-        depth = opened = 0
-        for token in _TOKEN.finditer(text, keyword.end()) if keyword.start() >= kept_from else ():
-            depth += (token[0] in ("(", "{")) - (token[0] in (")", "}"))
-            if token[0] == "{" and depth == 1:
-                opened = token.end()
-            elif depth < 0 or (depth == 0 and token[0] in (";", "}")):
-                if opened:
-                    parts.append(text[kept_from:opened])
-                    kept_from = token.start()
-                break
-    return "".join([*parts, text[kept_from:]])
-
-
-def user_text(source: Source) -> str:
-    """Without what the system's and CUDA's headers brought."""
-    spans = _user_spans(source, list(MARKER.finditer(source.text)))
-    return "".join(source.text[start:end] for start, end in spans)
-
-
-def _user_spans(source: Source, markers: list[re.Match[str]]) -> Iterator[tuple[int, int]]:
-    ends = [marker.start() for marker in markers[1:]] + [len(source.text)]
-    for marker, end in zip(markers, ends, strict=True):
-        if marker[2] in source.user_files:
-            yield marker.end(), end
-
-
-def joined(tokens: list[Token]) -> str:
-    """The tokens on one line, with a space wherever the source had anything between them."""
-    return "".join(
-        " " * (before.end < token.start) + token.text
-        for before, token in zip(tokens[:1] + tokens, tokens, strict=False)
-    )
-
-
-def _matching_brackets(tokens: list[Token]) -> list[int]:
-    """For each opening bracket the index of its partner, and for any other token its own."""
-    closing = list(range(len(tokens)))
-    opened: list[int] = []
-    for index, token in enumerate(tokens):
-        if token.text in _CLOSERS:
-            opened.append(index)
-            closing[index] = len(tokens) - 1
-        elif opened and token.text == _CLOSERS[tokens[opened[-1]].text]:
-            closing[opened.pop()] = index
-    return closing
 
 
 def _with_macros(pattern: str, text: str) -> re.Pattern[str]:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from dvfsmodel.compiler.cuda.diagnostics import Error, compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import WANTED_VARIABLE, Frontend, Source
-from dvfsmodel.compiler.cuda.outline import MARKER, Outline, Piece, joined, without_kernel_bodies
+from dvfsmodel.compiler.cuda.outline import Outline, Piece
+from dvfsmodel.compiler.cuda.tokens import MARKER, joined, without_kernel_bodies
 from dvfsmodel.compiler.processes import beside
 
 MOST_ATTEMPTS = 16

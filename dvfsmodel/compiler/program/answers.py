@@ -1,7 +1,9 @@
 """What the stand-in for the CUDA runtime asks about the card and the kernels, in 64-bit numbers."""
 
+import re
 import struct
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -20,7 +22,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.ptx.formats import literal
-from dvfsmodel.ptx.parser import declared_variables
+from dvfsmodel.ptx.parser import declared_variables, parse
 
 WORD_BYTES = 8
 _USUAL_MEMORY_GIB = 16
@@ -73,13 +75,7 @@ class Answers:
                 self.readings[number] = read_kernel(self._compiled, self._kernels[name], self._gpu)
         if not (reading := self.readings.get(number)):
             return [number, *self._resources(number), 0, 0, 0]
-        stores = [access.address.names for access in reading.usage.accesses if access.is_store]
-        written = frozenset[str]().union(*stores)
-        homes = {name for name in written if not name.startswith("%")} - {LOADED}
-        # A function that was not inlined, or a pointer that was loaded, may write anywhere.
-        writes_anywhere = bool(reading.usage.callee_symbols) or any(
-            not names & homes for names in stores if LOADED in names
-        )
+        written, writes_anywhere = _stores(reading)
         sizes, elements, variables = [], [], []
         for item in reading.signature.inputs:
             fields = item.parameter.fields
@@ -118,11 +114,25 @@ class Answers:
             for name, variable in found.items()
         }
 
-    def source_name(self, number: int) -> str:
-        return source_name(self.kernel_names[number])
+    def short_name(self, number: int) -> str:
+        """As `cub::DeviceReduceKernel`."""
+        return re.sub("::.*::", "::", source_name(self.kernel_names[number]).partition("<")[0])
 
 
-def _element(fields: "list[Field] | tuple[Field, ...]") -> int:
+def _stores(reading: Reading) -> tuple[set[str], bool]:
+    """The pointers and variables that a kernel stores through, and whether it may store through others."""
+    addresses = [access.address.names for access in reading.usage.accesses if access.is_store]
+    module = parse(reading.kernel.ptx, reading.kernel.entry)
+    homes = {key for key, field in reading.signature.fields.items() if field.is_pointer}
+    homes |= {variable.name for variable in (*module.variables, *module.kernel.variables)}
+    is_loaded = any(LOADED in names and not names & homes for names in addresses)
+    callees = module.functions.keys() - {module.kernel.name}
+    return set[str]().union(*addresses), is_loaded or any(
+        not name.startswith("__internal") for name in callees
+    )
+
+
+def _element(fields: Sequence[Field]) -> int:
     """As `Element` in runtime/results.h."""
     dtype = storage(fields[0].dtype) if fields else np.dtype(np.int32)
     return -dtype.itemsize if dtype in (np.float32, np.float64) else dtype.itemsize

@@ -5,7 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from dvfsmodel.compiler.cuda.frontend import PROFILER_HEADERS, Source, library_of, stand_in
-from dvfsmodel.compiler.cuda.outline import Outline, joined, user_text
+from dvfsmodel.compiler.cuda.outline import Outline
+from dvfsmodel.compiler.cuda.tokens import joined, user_text
 
 _PREAMBLE = Path(__file__).with_name("preamble.cuh")
 _TEXTURE_REFERENCE = re.compile(r"\btexture\s*<")

@@ -1,8 +1,8 @@
 """From a file with a `main` to that program's launches."""
 
-import re
 import struct
 import time
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -17,13 +17,13 @@ from dvfsmodel.compiler.program import results
 from dvfsmodel.compiler.program.answers import Answers
 from dvfsmodel.compiler.program.build import Program
 from dvfsmodel.compiler.program.calls import Call, Layout, calls_by_kernel, kernel_number
+from dvfsmodel.compiler.program.endings import breakdown, warnings_about, why_no_launch
 from dvfsmodel.compiler.program.overrides import GRID, Recorded, launch_flags
-from dvfsmodel.compiler.program.recording import Recording, record
+from dvfsmodel.compiler.program.recording import record
 from dvfsmodel.compiler.program.sampling import MOST_SHAPES, sampled
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import listed
 
-_BOOKKEEPING = re.compile("Create|Destroy|Set|Get|Plan")  # a library's functions that launch nothing
 _LONGEST_NAME = 60
 _SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
 
@@ -77,7 +77,7 @@ class MainRun:
         if entry in self.uncounted:
             calls = results.fewest(calls, others)
             notes.append(
-                f"Its number of launches is unknown, as main goes on until it gets a result or is stopped. "
+                "Its number of launches is unknown, as main loops until it gets a result or is stopped. "
                 f"Totals count {sum(call.times for call in calls):,}."
             )
         if not (calls := [call for call in calls if call.shape.threads or GRID in unknown]):
@@ -95,9 +95,8 @@ class MainRun:
         for call in samples:
             launch = recorded.launch(call, own, gpu, unknown)
             source = "main" if launch.launch_from == "main" else "main and the flags"
-            shown = [f"from {source}: {launch_flags(reading, launch)}"] * (
-                len(shapes) <= _SHOWN_SHAPES and not unknown
-            )
+            is_shown = len(shapes) <= _SHOWN_SHAPES and not unknown
+            shown = [f"from {source}: {launch_flags(reading, launch)}"] if is_shown else []
             said = (*launch.assumptions, *shown, *notes)
             launches.append(replace(launch, assumptions=said, count_is_unknown=entry in self.uncounted))
         return launches
@@ -110,10 +109,7 @@ def run_main(program: Program, compiled: Compiled, request: LaunchRequest, gpu: 
             raise DvfsError(program.failure)
         _record(run, program, Answers(compiled, gpu), request)
     except DvfsError as error:
-        run.calls, run.warnings = (
-            {},
-            [f"The launches are assumed, as main in {request.path.name} gave none: {error}"],
-        )
+        run.warnings = [f"The launches are assumed, as main in {request.path.name} gave none: {error}"]
     return run
 
 
@@ -134,7 +130,7 @@ def _record(run: MainRun, program: Program, answers: Answers, request: LaunchReq
     if first.lacked_input:
         raise DvfsError("it reads standard input. Give it that with --main-args '< FILE'.")
     if not calls:
-        raise DvfsError(_why_none(first))
+        raise DvfsError(why_no_launch(first))
 
     entries = {number: reading.kernel.entry for number, reading in answers.readings.items()}
     run.calls = {entries[number]: each for number, each in calls.items() if number in entries}
@@ -146,22 +142,12 @@ def _record(run: MainRun, program: Program, answers: Answers, request: LaunchReq
         if results.unknown_count(each, run.other_calls.get(entry, []), is_complete)
     }
     if first.cut_off:
-        run.uncounted |= {entries.get(kernel_number(message), "") for message in first.latest}
-    run.broke_down = bool(first.breakdown and not first.failed_check)
+        latest = Counter(map(kernel_number, first.latest))
+        run.uncounted |= {entry for number, entry in entries.items() if latest[number] > 1}
+    run.broke_down = bool(breakdown(first))
     run.snapshots, run.variable_names = first.snapshots, answers.variable_names
-    if first.ending and not (first.failed_check and first.status > 0):
-        check = "Results are not computed, so its own check may fail. " * (
-            not first.breakdown and first.status > 0
-        )
-        run.warnings.append(f"main {first.ending}. {check}Any launches after that point are not counted.")
-    if first.failed_check:
-        run.warnings.append("main's own check failed, as results are not computed. It was made to go on.")
-    foreign = {answers.source_name(number).partition("<")[0] for number in calls.keys() - entries.keys()}
-    work = {name for name in first.skipped if not _BOOKKEEPING.search(name)}
-    if uncounted := sorted(foreign | {name.removesuffix("_v2") for name in work}):
-        run.warnings.append(
-            f"The GPU work of these is not counted: {listed(uncounted)}. To measure it, pass -- PROGRAM."
-        )
+    foreign = {answers.short_name(number) for number in calls.keys() - entries.keys()}
+    run.warnings += warnings_about(first, foreign)
 
 
 def _bare_name(kernel: Kernel) -> str:
@@ -173,13 +159,3 @@ def _names(kernels: list[Kernel]) -> str:
         kernel.name if len(kernel.name) < _LONGEST_NAME else f"{_bare_name(kernel)}<…>" for kernel in kernels
     )
     return listed(list(dict.fromkeys(names)))
-
-
-def _why_none(recording: Recording) -> str:
-    absent = sorted(path.name for path in recording.files if not path.exists() and "/etc/" not in str(path))
-    looked = f" It did not find {listed(absent)}." if absent else ""
-    ending = recording.ending or f"ended{recording.last_words}"
-    hint = " If it takes a command line, pass --main-args." * (
-        not recording.cut_off and not recording.missing_function
-    )
-    return f"it {ending}.{looked}{hint}"

@@ -17,7 +17,6 @@ from dvfsmodel.compiler.processes import child, kill, later
 from dvfsmodel.compiler.program.answers import WORD_BYTES, Answers
 from dvfsmodel.compiler.program.build import Program
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import source_name
 
 PROCESSOR_LIMIT_S = 30
 WALL_LIMIT_S = 60
@@ -46,35 +45,6 @@ class Recording:
     lacked_input: bool = False
     last_line: str = ""
     has_started: bool = False
-
-    @property
-    def ending(self) -> str | None:
-        """How it ended, unless that was well."""
-        if self.cut_off:
-            return f"was stopped {self.cut_off}"
-        if self.status == -signal.SIGPROF:
-            return f"was stopped {QUIET_LIMIT_S} s after its last launch"
-        if self.breakdown:
-            return self.breakdown
-        return f"ended with status {self.status}{self.last_words}" if self.status else None
-
-    @property
-    def breakdown(self) -> str | None:
-        if missing := self.missing_function:
-            where = "dvfsmodel's stand-in for CUDA" if re.match(r"cu(da)?[A-Z]", missing) else "this file"
-            return f"needs {missing}, which is not in {where}"
-        if self.status >= 0 or self.status == -signal.SIGPROF or self.cut_off:
-            return None
-        return f"crashed ({str(signal.strsignal(-self.status)).lower()}){self.last_words}"
-
-    @property
-    def missing_function(self) -> str | None:
-        found = re.search(r"undefined symbol: (\S+)", self.last_line)
-        return source_name(found[1]) if found else None
-
-    @property
-    def last_words(self) -> str:
-        return f' after printing "{self.last_line}"' if self.last_line else ""
 
 
 def record(program: Program, words: Sequence[str], answers: Answers, *, is_second: bool) -> Recording:
@@ -124,7 +94,7 @@ def record(program: Program, words: Sequence[str], answers: Answers, *, is_secon
         recording.lacked_input |= not recording.launches and given.tell() > 0 and not has_input
         recording.last_line = _last_line(output)
     if not recording.has_started:
-        raise DvfsError(f"it cannot be confined on this machine ({recording.last_line or recording.ending})")
+        raise DvfsError(f"it cannot be confined on this machine ({recording.last_line or recording.status})")
     return recording
 
 

@@ -116,6 +116,8 @@ static cudaError_t copy_bytes(void* to, const void* from, size_t size, const voi
   Allocation *target = allocation_at(to), *source = allocation_at(from);
   if (!size) return cudaSuccess;
   if (!to || !from || !fits(target, to, size) || !fits(source, from, size)) return cudaErrorInvalidValue;
+  // Memory that the host never filled was left to a kernel, if only to one of Thrust's, whose stores are unknown.
+  if (source && !source->bytes && source->fill < 0 && !source->written) source->written = FLOAT;
   int written = source ? source->written : UNWRITTEN;
   for (Read& read : reads)
     if (read.start <= from && from < read.end) written = read.element;
