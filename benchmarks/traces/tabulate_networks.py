@@ -37,13 +37,24 @@ def slimmed(path, steps, kept=1):
     others += [e | {"name": "step"} for e in events if e["cat"] == "python_function"][:1]
     threads = {tid: number for number, tid in enumerate(dict.fromkeys(e["tid"] for e in events), 1)}
     slim = [
-        {"ph": "X", "cat": e["cat"], "name": e["name"], "pid": int(e["cat"] not in _ON_GPU), "tid": threads[e["tid"]]}
+        {
+            "ph": "X",
+            "cat": e["cat"],
+            "name": e["name"],
+            "pid": int(e["cat"] not in _ON_GPU),
+            "tid": threads[e["tid"]],
+        }
         | {"ts": round(e["ts"] - origin, 1), "dur": round(e["dur"], 2 if e["cat"] in _ON_GPU else None)}
         | {"args": {key: value for key, value in e.get("args", {}).items() if key in _ARGUMENTS}}
         for e in (*others, *calls, *on_gpu)
     ]
-    card = {key: trace["deviceProperties"][0][key] for key in ("id", "name", "computeMajor", "computeMinor", "numSms")}
-    return json.dumps({"schemaVersion": 1, "deviceProperties": [card], "traceEvents": slim}, separators=(",", ":"))
+    card = {
+        key: trace["deviceProperties"][0][key]
+        for key in ("id", "name", "computeMajor", "computeMinor", "numSms")
+    }
+    return json.dumps(
+        {"schemaVersion": 1, "deviceProperties": [card], "traceEvents": slim}, separators=(",", ":")
+    )
 
 
 def kernels_ms(path, steps):

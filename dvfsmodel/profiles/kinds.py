@@ -5,9 +5,10 @@ from functools import lru_cache
 
 # The first that matches the name before its template arguments, or for CUTLASS's wrappers the whole name.
 KINDS = {
-    "layout": r"nchwtonhwc|nhwctonchw|padding|transpose|tensortransform|region_transform|permute",
+    "layout": r"nchwtonhwc|nhwctonchw|padding|transpose|tensortransform|permute|im2col|col2im|fft\dd_|"
+    r"region_transform|scalepacked",
     "epilogue": r"splitk_?reduce|combine|merge_?(attn_)?states|dot_do_o|convert_dq|fmha_reduce|"
-    r"lean_reduction|_workspace|_prepare|prepare_varlen|computeoffsets|compute_offsets|reshape_and_cache",
+    r"lean_reduction|_workspace|_prepare|prepare_varlen|compute_?b?offsets|reshape_and_cache",
     "decoding": r"splitkv|paged_attention|batchdecode|decode_attention|masked_multihead|mmha|xqa",
     "attention": r"flash|fmha|sdpa|attention|attn|batchprefill",
     "gemv": r"gemv|gemmsn|gemmk1|dot_kernel|mul_mat_vec",
@@ -21,7 +22,7 @@ KINDS = {
     "concatenation": r"catarray",
     "pooling": r"pool|upsample",
     "sorting": r"sort|topk|scan|radix",
-    "indexing": r"index(?!$)|gather|scatter|embedding|grad_weight|nll_loss",
+    "indexing": r"index(?!$)|gather|scatter|embedding|grad_weight|nll_?loss|nllcriterion",
     "reduction": r"reduc|triton_(red|per)_",
     "random": r"distribution|dropout",
     "vectorised": r"vectorized_elementwise|triton_poi_|act_and_mul",

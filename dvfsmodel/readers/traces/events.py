@@ -66,6 +66,7 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     start_ms, end_ms = events.start_ms, events.start_ms + events.duration_ms
     reads_back = np.array([each == COPY_TO_HOST for each in works])[work]
     correlation = np.full(len(work), -1) if events.correlation is None else events.correlation
+    host = host and host.of_launchers(correlation)
     called_ms, issued_ms, calls = launches_and_calls(host, correlation, start_ms, end_ms, reads_back)
     # Time runs from the first launch to the last: loading a model's weights before it is not the program's.
     is_kernel = np.isin(work, kernels)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,20 +32,26 @@ class HostCalls:
     def is_named(self, pattern: str) -> Bools:
         return np.array([bool(re.search(pattern, name)) for name in self.names], dtype=bool)[self.name]
 
+    def of_launchers(self, correlation: Ints) -> "HostCalls | None":
+        """Only the threads that launched these events: another's polling and waiting holds nothing back."""
+        launches = np.isin(self.correlation, correlation) & (self.correlation >= 0)
+        own = np.isin(self.thread, np.unique(self.thread[launches]))
+        columns = "name", "start_ms", "duration_ms", "correlation", "thread"
+        return replace(self, **{name: getattr(self, name)[own] for name in columns}) if own.any() else None
+
 
 def launches_and_calls(
     host: HostCalls | None, correlation: Ints, start_ms: Floats, end_ms: Floats, reads_back: Bools
 ) -> tuple[Floats, Floats, Calls]:
     """When each event's call began and ended, and the calls that may have blocked the host."""
     called_ms, assumed = _assumed(start_ms, end_ms, reads_back)
-    if host is None or not np.isin(correlation, host.correlation).any():
+    if host is None:
         return called_ms, called_ms, assumed
     (own, is_known), returned_ms = launching_calls(host, correlation), host.start_ms + host.duration_ms
     synchronises = host.is_named(r"Synchronize|Memcpy(?!.*Async)")
     # A copy to pageable memory is over when its call returns, whatever the call's name.
     synchronises[own[is_known & reads_back & (end_ms <= returned_ms[own])]] = True
-    may_block = synchronises | (host.duration_ms > BLOCKED_MS)
-    chosen = np.flatnonzero(may_block & np.isin(host.thread, np.unique(host.thread[own[is_known]])))
+    chosen = np.flatnonzero(synchronises | (host.duration_ms > BLOCKED_MS))
     chosen = chosen[np.argsort(host.start_ms[chosen])]
     return (
         np.where(is_known, host.start_ms[own], called_ms),
@@ -63,11 +69,13 @@ def launching_calls(host: HostCalls, correlation: Ints) -> tuple[Ints, Bools]:
 
 def unprofiled_clock(host: HostCalls | None) -> Callable[[Floats], Floats]:
     """A profiler costs time at every call and operator, and none in a silence such as a wait for data."""
-    if host is None or not len(host.start_ms):
+    if host is None:
         return lambda traced_ms: traced_ms
     # A profiler makes the launch of a graph as slow as that of all its kernels.
     is_slowed = host.is_named("GraphLaunch") & (host.duration_ms > GRAPH_LAUNCH_MS)
-    graphs_ms = np.column_stack([host.start_ms + GRAPH_LAUNCH_MS, host.start_ms + host.duration_ms])[is_slowed]
+    graphs_ms = np.column_stack([host.start_ms + GRAPH_LAUNCH_MS, host.start_ms + host.duration_ms])[
+        is_slowed
+    ]
     began_ms, ended_ms = np.sort(np.r_[host.pauses_ms, graphs_ms], axis=0).T
     marks_ms = np.sort(np.r_[host.start_ms, host.start_ms + host.duration_ms, began_ms, ended_ms])
     is_paused = began_ms.searchsorted(marks_ms[:-1], "right") > ended_ms.searchsorted(marks_ms[:-1], "right")

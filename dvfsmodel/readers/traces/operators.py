@@ -63,8 +63,8 @@ def _doing(work: Work, operation: Operation | None, share: float) -> Work:
 def _operator_calls(events: GpuEvents, external: Ints, operators: OperatorCalls, host: HostCalls) -> Ints:
     assert events.correlation is not None
     launch, is_known = launching_calls(host, events.correlation)
-    # Around release 2.0 an event repeats its correlation there, in place of its operator's number.
-    if (external == events.correlation).all():
+    # Older releases give an event no operator's number, or repeat its correlation in place of one.
+    if ((external == events.correlation) | (external < 0)).all():
         calls = _enclosing(operators, host.thread[launch], host.start_ms[launch])
     else:
         order = np.argsort(operators.external)

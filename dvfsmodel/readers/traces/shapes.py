@@ -95,7 +95,7 @@ def _convolution(name: str, inputs: Inputs) -> _Product:
     lists = [json.loads(value) for value in inputs.values if value.startswith("[")]
     # cuDNN's operators take the padding before the stride, and the depthwise one the window's size.
     place = 2 if "transpose" in name else 0 if name.endswith("relu") else 1
-    stride = prod(lists[place]) if lists else 1
+    stride = prod(lists[place])
     positions = image.dims[0] * prod(image.dims[2:])
     if "transpose" in name:
         return 2 * positions * prod(weight.dims), positions * stride * weight.dims[1] * image.element_bytes

@@ -108,6 +108,14 @@ def test_operators_are_found_by_time_where_kernels_do_not_name_them(tmp_path, tr
     assert operations(read_profiles(written(tmp_path, trace))) == operations(read_profiles([EXAMPLE]))
 
 
+def test_a_thread_that_only_polls_changes_nothing(tmp_path, trace):
+    call = {"ph": "X", "cat": "cuda_runtime", "name": "cudaEventSynchronize", "pid": 1, "tid": 99, "dur": 90}
+    trace["traceEvents"] += [call | {"ts": 100 * n, "args": {"correlation": n}} for n in range(150)]
+    polled, alone = (read_profiles(paths)[0].timeline for paths in (written(tmp_path, trace), [EXAMPLE]))
+    stretch = np.full_like(alone.busy_ms, 2)
+    assert polled.wall_ms(stretch) == alone.wall_ms(stretch)
+
+
 def test_a_graphs_kernels_take_no_shapes_from_the_call_that_launched_it(tmp_path, trace):
     for event in trace["traceEvents"]:
         if "Launch" in event["name"]:
