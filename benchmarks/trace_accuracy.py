@@ -83,6 +83,7 @@ def power(folder):
                 "power": miss(at.power_w, truth.power_w),
                 "clock": miss(at.running_core_mhz, truth.core_mhz),
                 "time": miss(at.time_ms, truth.time_ms),
+                "covered": 100 * (at.power_low_w <= truth.power_w <= at.power_high_w),
                 "is_busy": timeline.busy_ms.sum() > BUSY * truth.time_ms,
             }
         table = pd.DataFrame(rows).T.astype(float)
@@ -94,8 +95,6 @@ def power(folder):
 
 def h200(folder):
     """Error in % of the kernels' total time on an H200."""
-    if "h200_gpu_time_ms" not in TRUTH:
-        return
     for mode in "shapes", "plain":
         rows = {
             name: {"no change": timeline.busy_ms.sum(), "moved": program.gpu_time_ms(*clocks)}
@@ -109,7 +108,7 @@ def a100(folder):
     """Error in % of the slowdown from the top clock in the public sweep, and of the time and power there."""
     [path] = (each for each in public_files("tidy") if each.name == "a100-pcie-transformers.csv")
     sweeps, rows = dict(list(pd.read_csv(path).groupby("kernel"))), {}
-    for name, timeline, program, clocks in programs(folder, "shapes", "a100-pcie-40gb"):
+    for name, _, program, clocks in programs(folder, "shapes", "a100-pcie-40gb"):
         if name in sweeps:
             sweep = sweeps[name].sort_values("requested_core_mhz")
             cores, measured_ms = sweep.requested_core_mhz.to_numpy(float), sweep.time_ms.to_numpy()

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import torch
+from operators import BACKENDS
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.attention import sdpa_kernel
-
-from operators import BACKENDS
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from torch.nn import functional as F
-
 import vision
 from language import Design, Transformer, key_cache
 from operators import OPTIMISERS, TYPES
+from torch.nn import functional as F
 
 LLAMA = Design(12, 4096, 32, 14336, 32000, "swiglu", "rms_by_parts", key_heads=8)
 SMALL_LLAMA = Design(16, 2048, 16, 5632, 32000, "swiglu", "rms", "cudnn", key_heads=4)

@@ -11,10 +11,9 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from torch.profiler import ProfilerActivity, profile, record_function, schedule
-
 from networks import NETWORKS, captured
 from operators import suite
+from torch.profiler import ProfilerActivity, profile, record_function, schedule
 
 STAGE, FOLDER, SECONDS, TIMES_ONLY = sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]), len(sys.argv) > 4
 BEYOND_L2_BYTES = 120e6

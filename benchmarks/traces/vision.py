@@ -1,9 +1,8 @@
 """Image networks and a recurrent one, with random weights. `deep` is false for one block a stage."""
 
 import torch
-from torch import nn
-
 from language import Block, Design
+from torch import nn
 
 
 class Residual(nn.Module):

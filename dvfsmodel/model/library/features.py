@@ -112,7 +112,7 @@ def format_of(profile: Profile) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _of_name(kernel: str, form: str | None, gpu: Gpu) -> tuple[float, ...]:
-    """An SM's operations a cycle for its products, the bytes that a thread moves, and the last of Features."""
+    """An SM's operations a cycle, the bytes that a thread moves, and the last of Features."""
     kind, multiplies, element_bytes = (
         kind_of(kernel),
         multiplies_matrices(kernel),

@@ -78,7 +78,7 @@ def _has(seen: Features, unit: str) -> Any:
 
 
 def _with_own_bandwidth(shares: dict[str, Floats], seen: Features, gpu: Gpu) -> dict[str, Floats]:
-    """Where nothing tells a kernel's bytes, the same work fills a narrower bus further, and then waits for it."""
+    """Where nothing tells a kernel's bytes: the same work fills a narrower bus further, up to its limit."""
     is_blind = np.isnan(first_known(seen.traffic, seen.launch_traffic)) & (seen.uses_tensor_cores == 0)
     narrower = max(_bytes_per_sm_cycle(get_gpu(CARD)) / _bytes_per_sm_cycle(gpu), 1)
     demand = shares["dram"] * np.where(is_blind, narrower, 1)

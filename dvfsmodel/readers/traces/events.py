@@ -72,8 +72,8 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     is_kernel = np.isin(work, kernels)
     span_ms = start_ms[is_kernel].min(), end_ms[is_kernel].max()
     within = is_kernel | ((end_ms > span_ms[0]) & (start_ms < span_ms[1]))
-    columns = workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms
-    timed = Events(*(column[within] for column in columns))
+    timed = Events(workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms)
+    timed = timed.take(within)
     host_ms = unprofiled_clock(host)
     paths = longest_paths(lane_of(timed, calls, host_ms), len(kernels))
     timeline = Timeline(device=device, busy_ms=busy_ms, paths=paths, paused_ms=_paused_ms(timed, host_ms))

@@ -30,6 +30,9 @@ class Events(NamedTuple):
     called_ms: Floats  # when the call that launched it began
     issued_ms: Floats  # and ended
 
+    def take(self, chosen: Ints | Bools) -> "Events":
+        return Events._make(column[chosen] for column in self)
+
 
 class Calls(NamedTuple):
     """In order of their start."""
@@ -64,8 +67,8 @@ def lane_of(events: Events, calls: Calls, host_ms: Callable[[Floats], Floats]) -
     gap_ms[lasts + 1] = np.clip(starts_ms[lasts + 1] - resumed_ms, 0, gap_ms[lasts + 1])
     blocked_ms = np.maximum(ends_ms[lasts], arrived_ms)
 
-    def with_blocks(of_points: NDArray[np.generic], of_blocks: object) -> Floats:
-        return np.insert(of_points, lasts + 1, of_blocks)  # type: ignore[no-any-return, call-overload]
+    def with_blocks(of_points: Floats, of_blocks: Floats | float) -> Floats:
+        return np.insert(of_points, lasts + 1, of_blocks)
 
     firsts = np.r_[0, lasts + 2 + np.arange(len(lasts))]
     traced_ms, began_ms = with_blocks(starts_ms, blocked_ms), with_blocks(began_ms, np.nan)
@@ -86,21 +89,20 @@ def lane_of(events: Events, calls: Calls, host_ms: Callable[[Floats], Floats]) -
 def _points(events: Events) -> tuple[Events, Floats, Floats]:
     """In order; their lengths; and for the end of a copy or a wait, when that began."""
     is_kernel = events.workload != FIXED
-    kernels, fixed = (Events(*(column[chosen] for column in events)) for chosen in (is_kernel, ~is_kernel))
+    kernels, fixed = events.take(is_kernel), events.take(~is_kernel)
     starts_ms, ends_ms = np.sort(kernels.start_ms), np.sort(kernels.end_ms)
 
     def is_exposed(at_ms: Floats) -> Bools:
         return starts_ms.searchsorted(at_ms, side="left") <= ends_ms.searchsorted(at_ms, side="right")
 
-    ends = Events(*(column[is_exposed(fixed.end_ms)] for column in fixed))
-    starts = Events(*(column[is_exposed(fixed.start_ms)] for column in fixed))
+    starts, ends = fixed.take(is_exposed(fixed.start_ms)), fixed.take(is_exposed(fixed.end_ms))
     parts = ends._replace(start_ms=ends.end_ms), starts._replace(end_ms=starts.start_ms), kernels
-    points = Events(*map(np.concatenate, zip(*parts, strict=True)))
+    points = Events._make(map(np.concatenate, zip(*parts, strict=True)))
     others = len(points.workload) - len(kernels.workload)
     length_ms = np.r_[np.zeros(others), _shares_ms(kernels)]
     began_ms = np.r_[ends.start_ms, np.full(len(length_ms) - len(ends.workload), np.nan)]
     order = np.argsort(points.start_ms, kind="stable")
-    return Events(*(column[order] for column in points)), length_ms[order], began_ms[order]
+    return points.take(order), length_ms[order], began_ms[order]
 
 
 def _shares_ms(kernels: Events) -> Floats:

@@ -110,7 +110,7 @@ def _attention(name: str, inputs: Inputs) -> _Product:
     length = -2 if "cudnn" in name or "scaled_dot" in name else -3
     if len(key.dims) != 4:
         raise ValueError("sequences are packed, and their lengths are not recorded")
-    flops = 2 * prod(query.dims[:-1]) * key.dims[length] * (query.dims[-1] + value.dims[-1])
+    flops = 2.0 * prod(query.dims[:-1]) * key.dims[length] * (query.dims[-1] + value.dims[-1])
     if _is_causal(inputs.values) and query.dims[length] == key.dims[length]:
         flops /= 2
     # The gradient works out the scores again: five products for the forward pass's two.

@@ -59,10 +59,8 @@ def test_a_gzipped_export_reads_the_same(export):
 
 def test_a_graph_that_was_traced_whole_is_one_workload(export):
     with closing(sqlite3.connect(export)) as database, database:
-        columns = "start, end, deviceId, correlationId, globalPid, 1 AS graphId"
-        database.execute(
-            f"CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS SELECT {columns} FROM CUPTI_ACTIVITY_KIND_KERNEL"
-        )
+        graphs = "SELECT *, 1 AS graphId FROM CUPTI_ACTIVITY_KIND_KERNEL"
+        database.execute(f"CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS {graphs}")
         database.execute("DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL")
     graph, _ = read_profiles([export])
     assert (graph.kernel, graph.launches) == ("CUDA graph", 5)
