@@ -13,7 +13,7 @@ from dvfsmodel.ptx.syntax import Instruction
 MARGIN_BYTES = 1 << 20  # a run on a GPU needs this much before and after each buffer
 _LEAST_DEPENDENCE = 0.05  # a branch that the guesses never took may be taken by real data
 _SHARED_PADDING_BYTES = 128  # ptxas may pack the arrays more tightly than the interpreter does
-_HARMLESS_CALLS = {"__assertfail"}
+HARMLESS_CALLS = {"__assertfail"}
 
 
 def steering_guesses(machine: Machine) -> dict[Instruction, set[Region]]:
@@ -78,7 +78,7 @@ def notes(machine: Machine, gpu: Gpu, shared_bytes: int) -> Iterator[str]:
             "zeros steered the kernel instead" if state.unknown_steers else "each counts as one instruction"
         )
         yield f"The interpreter does not know {', '.join(sorted(state.unknown))}: {effect}."
-    if calls := sorted(machine.external_calls - _HARMLESS_CALLS):
+    if calls := sorted(machine.external_calls - HARMLESS_CALLS):
         yield f"The work inside these calls is not counted: {', '.join(calls).replace('vprintf', 'printf')}."
     if machine.trapped:
         yield "An assertion failed or a trap ended threads early. Check the arguments (--arg)."

@@ -23,37 +23,47 @@ _SHORT_KERNEL = 150  # instructions: without a loop, no block of it can do much 
 
 class Strata:
     def __init__(self, machine: Machine, code: Slice) -> None:
-        self._sample = sample = machine.state.sample
+        self._machine, self._code, self._sample = machine, code, (sample := machine.state.sample)
         corners = np.array(list(itertools.product(*({0, side - 1} for side in sample.block))))
-        blocks = math.prod(sample.grid)
-        count = min(blocks, min(_MOST_LANES, _MOST_OPERATIONS // len(code.steps)) // len(corners))
+        blocks, lanes = math.prod(sample.grid), min(_MOST_LANES, _MOST_OPERATIONS // len(code.steps))
+        count = min(blocks, lanes // len(corners))
         self.is_complete = count == blocks
         scouted = (
             np.arange(blocks) if self.is_complete else np.random.default_rng(0).integers(blocks, size=count)
         )
         self._places = np.array(np.unravel_index(scouted, sample.grid, order="F"), np.uint32)
         places = np.concatenate([self._places, np.transpose(sample.places).astype(np.uint32)], axis=1)
+        numbers = self._scouted(places, corners)
+
+        # The small strata, which are mostly blocks on some border, get a second look with all their threads.
+        sizes, threads = np.bincount(numbers), np.array(list(np.ndindex(sample.block)))
+        by_size = np.argsort(sizes, kind="stable")[:-1]
+        is_small = np.isin(numbers, by_size[np.cumsum(sizes[by_size]) * len(threads) <= lanes / 8])
+        if is_small.any():
+            numbers[is_small] = len(sizes) + self._scouted(places[:, is_small], threads, numbers[is_small])
+        self._numbers, self._of_sample = numbers[:count], numbers[count:]
+        self.sizes = np.bincount(self._numbers, minlength=numbers.max() + 1) * (blocks / count)
+
+    def _scouted(self, places: Array, threads: Array, known: Array | None = None) -> Array:
+        """Each block's stratum, by these of its threads. All of them refine the `known` strata."""
+        state, code, registers = self._machine.state, self._code, self._machine.frame.registers
         cases = places.shape[1]
-        indices = sample.index_registers(
-            np.tile(places, len(corners)), np.repeat(corners.T.astype(np.uint32), cases, axis=1)
+        indices = self._sample.index_registers(
+            np.tile(places, len(threads)), np.repeat(threads.T.astype(np.uint32), cases, axis=1)
         )
-        # The others, such as %laneid, are the first thread's.
+        # The other special registers, such as %laneid, are the first thread's.
         state = replace(
-            machine.state,
-            constants={name: value[:1] for name, value in machine.state.constants.items()} | indices,
+            state, constants={name: value[:1] for name, value in state.constants.items()} | indices
         )
-        registers = machine.frame.registers
         frame = Frame(0, {name: registers[name][:1] for name in code.inputs & registers.keys()})
-        scout = Scout(code, state, frame, len(corners), cases)
-        iterations = min(_MOST_OPERATIONS // len(code.steps) // cases // len(corners), _MOST_ITERATIONS)
+        scout = Scout(code, state, frame, len(threads), cases, has_gaps=known is None)
+        iterations = min(_MOST_OPERATIONS // len(code.steps) // cases // len(threads), _MOST_ITERATIONS)
         with np.errstate(all="ignore"):
             for item in state.program.flows[state.program.module.kernel].body:
                 scout.run(item.instructions)
                 if isinstance(item, Loop) and _may_hide_work(item, code):
-                    self.is_complete &= _iterate(item, scout, iterations)
-        numbers = scout.strata(_MOST_STRATA)
-        self._numbers, self._of_sample = numbers[:count], numbers[count:]
-        self.sizes = np.bincount(self._numbers, minlength=numbers.max() + 1) * (blocks / count)
+                    self.is_complete &= _iterate(item, scout, iterations) or known is not None
+        return scout.strata(_MOST_STRATA, known)
 
     def shares(self, wanted: Array) -> Shares:
         """The sample, with at least so many blocks of each stratum, weighted to the strata's sizes."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.emulator.analysis.program import loaded_space
+from dvfsmodel.emulator.doubts import HARMLESS_CALLS
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.execution.sampling import BLOCK_INDICES
 from dvfsmodel.emulator.execution.state import Doubt
@@ -46,7 +47,8 @@ def uncounted(
         text = note.replace("{place}", places.of(instruction.line))
         errors[text] = max(errors[text], share * error)
     errors = {text: error for text, error in errors.items() if error > _NEGLIGIBLE}
-    return round(max(errors.values(), default=0.0), 6), [text + _WIDER for text in errors][:4]
+    in_calls = _CALL_ERROR * bool(machine.external_calls - HARMLESS_CALLS)  # they have a note of their own
+    return round(max([in_calls, *errors.values()]), 6), [text + _WIDER for text in errors][:4]
 
 
 def _rough_ms(work: Work, seen: Emulation, gpu: Gpu) -> float:

@@ -68,7 +68,7 @@ class Emulation:
     path_dram_trips: float = 0.0  # in a warm launch
     path_cold_dram_trips: float = 0.0  # in a cold one; the extra ones come out of `path_l2_trips`
     path_barriers: float = 0.0
-    path_wait_ms: float = 0.0  # a block's longest warp asleep or watching the timer, whatever the clocks
+    path_wait_ms: float = 0.0  # a block's longest warp asleep or watching a clock, at the default clocks
 
     warp_imbalance: float = 1.0  # a block's longest warp over its mean warp, by path length
     block_imbalance: float = 1.0  # the longest block over the mean block

@@ -1,3 +1,5 @@
+import json
+import re
 import stat
 
 import pytest
@@ -33,3 +35,17 @@ def test_a_sweep_goes_only_by_force_and_keeps_its_permissions(cli, sweep):
 def test_a_table_of_measurements_is_not_replaced_unasked(cli, sweep, tmp_path):
     assert cli("profile", sweep, "-o", tmp_path / "copy.csv").returncode == 0
     assert "--force" in cli("profile", *SAXPY, "-o", tmp_path / "copy.csv").stderr
+
+
+def test_the_table_leads_with_time_and_peaks_and_the_plot_is_drawn(cli, tmp_path):
+    shown = cli("profile", *SAXPY, "examples/matmul.cu", "--core", 1500, "--plot", tmp_path / "roof.svg")
+    header, saxpy, *_ = shown.stdout.splitlines()
+    assert header.split()[:7] == ["kernel", "file", "gpu", "MHz", "time", "ratio", "DRAM"]
+    assert re.search(r"saxpy.cu +h100 +1500/2619 +~[\d.]+ µs +1.00× +[\d.]+ TB/s \(\d\d%\)", saxpy)
+    assert "h100 at 1500/2619 MHz" in (tmp_path / "roof.svg").read_text()
+
+
+def test_records_keep_a_predicted_time_apart_from_a_measured_one(cli):
+    [record] = json.loads(cli("profile", *SAXPY, "--format", "json").stdout)
+    assert (record["time_ms"], record["limited_by"]) == (None, "DRAM bandwidth")
+    assert record["predicted_time_ms"] > record["dram_bytes"] / 3.35e9

@@ -21,10 +21,10 @@ from dvfsmodel.ptx.formats import Array
 
 # Real caches start to miss before they are full, so the result is averaged over these shares of their size.
 _L1_SHARES = np.array([0.6, 0.8, 1.0])
-_L2_SHARES = np.array([0.74, 0.86, 0.94, 1.0, 1.04, 1.09, 1.14, 1.22])
+L2_SHARES = np.array([0.74, 0.86, 0.94, 1.0, 1.04, 1.09, 1.14, 1.22])
 # A100's and H100's L2 has two halves, and an SM's own half keeps a copy of what it gets from the other.
-_SPLIT_L2 = 8.0, 9.0, 10.0
-_COPIES = 1.5, 2.0  # of a sector that one SM uses, and of one that any may
+SPLIT_L2 = 8.0, 9.0, 10.0
+COPIES = 1.5, 2.0  # of a sector that one SM uses, and of one that any may
 _KEPT_DIRTY, _MOST_DIRTY = 0.87, 0.43  # of the written sectors that would fit, and of the cache
 _WINDOW_STEP = 1.1
 
@@ -86,11 +86,11 @@ class Hierarchy:
 
         room, whole = 0 * windows, 0.0
         for region, either in (self._writes | self._reads).items():
-            copies = _COPIES[either.scattered] if gpu.compute_capability in _SPLIT_L2 else 1
+            copies = COPIES[either.scattered] if gpu.compute_capability in SPLIT_L2 else 1
             room = room + copies * np.max([self._on_gpu(each) for each in self._both(region)], axis=0)
             whole += copies * max(each.footprint for each in self._both(region))
         room[-1] = max(room[-1], whole)
-        self._l2 = _Cache(windows, room, gpu.l2_kib * 1024 * _L2_SHARES)
+        self._l2 = _Cache(windows, room, gpu.l2_kib * 1024 * L2_SHARES)
         written = sum(self._past_l2(each).held for each in self._writes.values())
         self._kept_dirty = min(_KEPT_DIRTY, _MOST_DIRTY * gpu.l2_kib * 1024 / SECTOR_BYTES / (written or 1))
 

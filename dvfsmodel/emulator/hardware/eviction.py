@@ -6,7 +6,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Launch
-from dvfsmodel.emulator.hardware.caches import _COPIES, _L2_SHARES, _SPLIT_L2
+from dvfsmodel.emulator.hardware.caches import COPIES, L2_SHARES, SPLIT_L2
 from dvfsmodel.profiles.profile import Profile
 
 
@@ -31,7 +31,7 @@ def _evicted_share(launch: Launch, profile: Profile, gpu: Gpu) -> float:
     }.values()
     if not profile.emulation or not any(buffer.displacing_bytes for buffer in buffers):
         return 0.0
-    room_bytes = gpu.l2_kib * 1024 * _L2_SHARES / (_COPIES[0] if gpu.compute_capability in _SPLIT_L2 else 1)
+    room_bytes = gpu.l2_kib * 1024 * L2_SHARES / (COPIES[0] if gpu.compute_capability in SPLIT_L2 else 1)
     own_bytes = profile.emulation.footprint_bytes
     lost = [
         np.mean(own_bytes + each.displacing_bytes > room_bytes) * (each.displacing_bytes > 0)

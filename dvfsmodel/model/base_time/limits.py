@@ -12,6 +12,15 @@ from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 BUSY = 0.55  # where no unit works for this share of the time, the warps are mostly waiting
+POWER, NOT_DRAM, WAITS = "the power limit", "something other than DRAM", "its own waits"
+_AT_THE_LIMIT = 0.97
+_OF_THE_SMS = (
+    "warp_instructions",
+    "ipc",
+    "fp32_flops",
+    "fp64_flops",
+    *(f"{unit}_utilisation" for unit in ("sm", "fp32", "fp64", "fp16", "tensor")),
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,22 @@ def limits_of(
     highest_mhz = max(gpu.core_clocks_mhz)
     lowest_mhz = max(min(gpu.core_clocks_mhz), highest_mhz / 3)  # nobody runs at the idle clocks
 
-    def limit(unit: int, crossover_mhz: float, dram_bound: bool, launch_bound: bool) -> Limit:
+    # A monitoring log may know DRAM alone, and so cannot tell busy SMs from waiting ones.
+    is_blind = np.isnan([getattr(columns, name) for name in _OF_THE_SMS]).all(axis=0)
+    limits_w = first_known(columns.power_limit_w, gpu.power_limit_w or np.nan)
+    is_held = columns.power_w >= _AT_THE_LIMIT * limits_w
+
+    def limit(at: int, unit: int, crossover_mhz: float, dram_bound: bool, launch_bound: bool) -> Limit:
         if np.isnan(crossover_mhz):
-            return Limit(None)
+            return Limit(POWER if is_held[at] else None)
+        if (seen := profiles[at].emulation) and seen.path_wait_ms > parts.running_ms[at] + parts.launch_ms[
+            at
+        ]:
+            return Limit(WAITS)
         if launch_bound:
             return Limit(LAUNCH)
+        if is_blind[at]:
+            return Limit(DRAM if dram_bound else POWER if is_held[at] else NOT_DRAM)
         now, then = (DRAM, units[unit]) if dram_bound else (units[unit], DRAM)
         return (
             Limit(now, round(crossover_mhz, -1), then)
@@ -69,4 +89,4 @@ def limits_of(
         )
 
     facts = loads.argmax(axis=0), crossovers_mhz, dram > loads.max(axis=0), parts.launch_ms > parts.running_ms
-    return list(map(limit, *(fact.tolist() for fact in facts)))
+    return list(map(limit, range(len(dram)), *(fact.tolist() for fact in facts)))

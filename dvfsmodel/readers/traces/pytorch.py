@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 HOST_STRETCH = {"calls": CALLS_STRETCH, "operators": 1.65, "shapes": 2.1, "stacks": 2.4}
 
 _KERNELS, _OPERATORS = {"kernel", "Kernel"}, {"cpu_op", "Operator"}
-_COPIES = {"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"}
+COPIES = {"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"}
 _CALLS = {"cuda_runtime", "cuda_driver", "Runtime"}
 # These launch nothing, and are most of a trace.
 _VIEWS = {
@@ -91,7 +91,7 @@ class _Trace:
                     self.operators.add((event.name, *inputs), event, args.external, thread)
             elif category in _CALLS:
                 self.calls.add(event.name, event, args.correlation, self.threads[event.pid, event.tid])
-            elif category in _KERNELS or category in _COPIES:
+            elif category in _KERNELS or category in COPIES:
                 launch = event.name, args.grid, args.block, args.registers, args.shared_bytes
                 key = (launch, args.blocks_per_sm) if category in _KERNELS else _copy(event.name)
                 device = event.pid if args.device is None else args.device

@@ -43,6 +43,8 @@ def test_a_kernel_measured_at_a_low_clock_changes_limit_above_it():
         ({"time_ms": 0.0012, "dram_bytes": 1000, "warp_instructions": 100}, "launch overhead"),
         ({"time_ms": 1, "dram_utilisation": 0.1, "sm_utilisation": 0.9}, "the SMs"),
         ({"time_ms": 1}, None),
+        ({"time_ms": 1, "dram_utilisation": 0.3}, "something other than DRAM"),
+        ({"time_ms": 1, "dram_utilisation": 0.3, "power_w": 199, "power_limit_w": 200}, "the power limit"),
     ],
 )
 def test_limits_that_no_supported_clock_changes(fields, limited_by):
