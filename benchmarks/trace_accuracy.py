@@ -58,6 +58,7 @@ def utilisation(folder):
 
 def wall(folder):
     """Error in % of a step's time without the profiler: of the trace's own span, and of the replay."""
+    misses = []
     for mode in "cuda", "plain", "shapes", "stacks":
         rows = {}
         for name, timeline, _, _ in programs(folder, mode, "h100"):

@@ -25,11 +25,14 @@ class Timeline:
     paths: Paths | None = None  # a summary has none: its kernels are taken to run one after another
     fixed_ms: float = 0.0  # beside either, what no clock changes
     paused_ms: float = 0.0  # of the wall time: idle stretches too long for a power limit to average over
+    host_error: float = 0.0  # of the paths' `rest_ms`, once the profiler's share is taken out of it
     power_w: float | None = None  # the mean over the timeline, where it was read
 
-    def wall_ms(self, stretch: Floats) -> Floats:
+    def wall_ms(self, stretch: Floats, host_stretch: float = 1.0) -> Floats:
         """From the first launch to the last, with each workload (the last axis) `stretch` times as long."""
         if self.paths is None:
             return stretch @ self.busy_ms + self.fixed_ms
-        lengths_ms = np.tensordot(stretch, self.paths.kernels_ms, (-1, -1)) + self.paths.rest_ms
+        lengths_ms = (
+            np.tensordot(stretch, self.paths.kernels_ms, (-1, -1)) + host_stretch * self.paths.rest_ms
+        )
         return np.asarray(lengths_ms.max(axis=-1).sum(axis=-1) + self.fixed_ms)

@@ -14,7 +14,7 @@ from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.profiles.timeline import Timeline
 from dvfsmodel.readers.rows import Row
-from dvfsmodel.readers.traces.host import HostCalls, launches_and_calls, unprofiled_clock
+from dvfsmodel.readers.traces.host import HOST_ERROR, HostCalls, launches_and_calls, unprofiled_clock
 from dvfsmodel.readers.traces.lane import FIXED, Events, Ints, lane_of
 from dvfsmodel.readers.traces.replay import longest_paths
 
@@ -76,7 +76,13 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     timed = timed.take(within)
     host_ms = unprofiled_clock(host)
     paths = longest_paths(lane_of(timed, calls, host_ms), len(kernels))
-    timeline = Timeline(device=device, busy_ms=busy_ms, paths=paths, paused_ms=_paused_ms(timed, host_ms))
+    timeline = Timeline(
+        device=device,
+        busy_ms=busy_ms,
+        paths=paths,
+        paused_ms=_paused_ms(timed, host_ms),
+        host_error=HOST_ERROR if host and host.stretch > 1 else 0,
+    )
     return [
         _row(works[each])
         | {"launches": count, "time_ms": ms / count, "timeline": timeline, "timeline_index": index}
