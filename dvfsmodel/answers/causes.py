@@ -9,6 +9,7 @@ from dvfsmodel.answers.faults import faults_of
 from dvfsmodel.answers.mending import Fault
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.breakdown import REACHABLE, by_counts
+from dvfsmodel.model.base_time.limits import is_estimated
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 
@@ -61,7 +62,6 @@ def _cause(profile: Profile, fault: Fault, gain: float) -> Cause:
         profile.dram_write_bytes,
     )
     room = max(1 - (profile.dram_utilisation or 0) / REACHABLE, 0) if moves_as_much else 1
-    is_estimated = profile.timeline and profile.warp_efficiency is None  # as a trace's counts are
-    if profile.warp_instructions is not None and not is_estimated:
+    if profile.warp_instructions is not None and not is_estimated(profile):
         return Cause(fault.text, fault.advice, min(gain, room))
     return Cause(fault.text, fault.advice, fault.most_gain and min(fault.most_gain, room), is_bound=True)

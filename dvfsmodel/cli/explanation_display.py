@@ -125,7 +125,8 @@ def _shape(shape: tuple[int, ...] | None) -> str:
 
 def _print_reasons(explanation: Explanation, name: str) -> None:
     profile, limit, seen = explanation.profile, explanation.limit, explanation.profile.emulation
-    if not (limit.limited_by or explanation.causes):
+    is_in_l2 = seen and (explanation.rates.dram.amount or 0) < _IN_L2 * seen.footprint_bytes
+    if not (limit.then_limited_by or explanation.causes or is_in_l2):  # the table has said it all
         return
     launch = (
         f", grid {_shape(profile.grid)}, block {_shape(profile.block)}"
@@ -134,7 +135,7 @@ def _print_reasons(explanation: Explanation, name: str) -> None:
     )
     typer.secho("\n" + printable(name + launch), bold=True)
     sentences = [str(limit)] if limit.limited_by else []
-    if seen and (explanation.rates.dram.amount or 0) < _IN_L2 * seen.footprint_bytes:
+    if is_in_l2:
         sentences.append("Its data stays in L2 from one launch to the next.")
     width = min(shutil.get_terminal_size((_WIDEST_TEXT, 0)).columns, _WIDEST_TEXT)
     for start, text in [("  ", " ".join(sentences)), *(("  - ", str(cause)) for cause in explanation.causes)]:

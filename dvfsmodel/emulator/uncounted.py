@@ -61,7 +61,7 @@ def _waits(machine: Machine, work: Work, seen: Emulation, rough_ms: float) -> Do
     sleeps = (each for block in work.runs if work.runs[block] for each in block.instructions)
     if first := next((each for each in sleeps if each.opcode == "nanosleep"), None):
         note = "A GPU sleeps only roughly as long as {place} asks it to."
-        yield Doubt(first, note), _SLEEP_ERROR * seen.path_wait_ms / rough_ms
+        yield Doubt(first, note), _SLEEP_ERROR * seen.path_sleep_ms / rough_ms
     for loop in sorted(machine.abandoned_waits, key=lambda loop: loop.exits[-1].line):
         note = "The loop at {place} waits for other threads or blocks, and was cut short."
         weights = machine.state.sample.warp_weights

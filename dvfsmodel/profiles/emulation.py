@@ -69,6 +69,7 @@ class Emulation:
     path_cold_dram_trips: float = 0.0  # in a cold one; the extra ones come out of `path_l2_trips`
     path_barriers: float = 0.0
     path_wait_ms: float = 0.0  # a block's longest warp asleep or watching a clock, at the default clocks
+    path_sleep_ms: float = 0.0  # the part of that which no clock changes
 
     warp_imbalance: float = 1.0  # a block's longest warp over its mean warp, by path length
     block_imbalance: float = 1.0  # the longest block over the mean block

@@ -34,10 +34,11 @@ def critical_path(
 
     runs = np.array([work.runs[block] for block in paths])
     mean = Path(*(runs @ np.array(list(paths.values())) / work.warps).tolist())
+    sleep_ms = _waited(machine, "ns") / 1e6
     return {
         "path_alu_cycles": mean.alu_cycles,
-        "path_wait_ms": (_waited(machine, "ns") / 1e3 + _waited(machine, "cycles") / gpu.default_core_mhz)
-        / 1e3,
+        "path_wait_ms": sleep_ms + _waited(machine, "cycles") / gpu.default_core_mhz / 1e3,
+        "path_sleep_ms": sleep_ms,
         "path_shared_trips": mean.shared_trips,
         "path_l1_trips": max(mean.global_trips - l2, 0),
         "path_l2_trips": l2 - warm,

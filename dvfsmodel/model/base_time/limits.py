@@ -41,6 +41,11 @@ class Limit:
         return f"Limited by {self.limited_by}; {then}."
 
 
+def is_estimated(profile: Profile) -> bool:
+    """Whether its counts were only estimated, as a trace's are."""
+    return profile.timeline is not None and profile.warp_efficiency is None
+
+
 def limits_of(
     profiles: Sequence[Profile], gpu: Gpu, clocks: tuple[Floats, Floats] | None = None
 ) -> list[Limit]:
@@ -54,6 +59,7 @@ def limits_of(
     units, loads = list(parts.loads), np.array(list(parts.loads.values()))
     waiting = np.maximum(loads.max(axis=0), dram) < BUSY
     loads[units.index(LATENCY), waiting] = 1
+    loads[units.index(LATENCY), list(map(is_estimated, profiles))] = 0  # too rough to show idle units
     own = (
         first_known(columns.core_mhz, gpu.default_core_mhz),
         first_known(columns.mem_mhz, gpu.default_mem_mhz),
