@@ -23,7 +23,7 @@ class Errors(NamedTuple):
     idle: float = 0.4  # where no steady unit is busy, so that all hangs on latency, caches and overlap
     cached: float = 0.4  # where L2 is the limit, so that all hangs on how much L1 keeps
     unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
-    new_card: float = 0.3  # no kernel with this kind of counts was timed on a card of its generation
+    new_card: float = 0.3  # of all but DRAM's time, if no such kernel was timed on the card's generation
 
     def of(self, drivers: Floats) -> Floats:
         return np.asarray(np.sqrt(np.square(self) @ drivers))
@@ -41,8 +41,8 @@ def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
         unknown = Seen(columns).data_dependence
     else:
         unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
-    ones = np.ones(len(columns))
-    return np.array([ones, (1 - busiest) ** 2, (demands[L2] / time_ms) ** 4, unknown, ones])
+    cached, beside_dram = (demands[L2] / time_ms) ** 4, 1 - demands[DRAM] / time_ms
+    return np.array([np.ones(len(columns)), (1 - busiest) ** 2, cached, unknown, beside_dram])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

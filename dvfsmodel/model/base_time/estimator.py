@@ -114,7 +114,7 @@ class Estimator:
             gbdt=OWN_GBDT,
             svr=SVR,
         )
-        errors = self.errors._replace(new_card=0.0)
+        errors = self.errors if settings.synthetic == "only" else self.errors._replace(new_card=0.0)
         # Synthetic kernels are missed by less than real ones, so only real ones may set the interval.
         is_real = np.array([not kernel.synthetic for kernel in timed.columns.profiles])
         if is_real.any() and (folds := list(held_out_in_turn(timed.families))):

@@ -51,6 +51,7 @@ class Move(NamedTuple):
     sm_factor: Floats
     l2_size_ratio: Floats
     is_other_sm: Floats
+    is_held: Floats  # by its power limit, at a clock that was inferred and not observed
 
     @classmethod
     def joined(cls, moves: "list[Move]") -> "Move":
@@ -91,6 +92,7 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         l2_factor=core_ratio * l2_factor,
         sm_factor=core_ratio * _sm_factor(columns, loads, source, target, costs),
         l2_size_ratio=ones * source.l2_kib / target.l2_kib,
+        is_held=1.0 * ((columns.requested_core_mhz > columns.core_mhz) & np.isnan(columns.time_ci_ms)),
         is_other_sm=ones * (not is_same_sm),
     )
 

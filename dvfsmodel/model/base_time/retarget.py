@@ -14,6 +14,9 @@ from dvfsmodel.model.base_time.move import Move, move_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
+# In log. Between cards whose DRAM and SMs are further apart, one of them clearly takes over.
+WIDEST_GAP = 0.5
+LEAST_CLOCK = 0.6  # of an inferred one: as far as such an inference can plausibly be off
 _SM_FRACTIONS = tuple(f"{unit}_utilisation" for unit in ("sm", "l1", "fp32", "fp64", "fp16", "tensor"))
 
 
@@ -43,6 +46,17 @@ class Split(NamedTuple):
         factor = (terms * factors**self.overlap).sum(axis=0) ** (1 / self.overlap)
         blind = move.sm_factor * (move.dram_factor / move.sm_factor) ** self.dram_share(move)
         return np.where(np.isnan(move.dram_load), blind, factor * self._capacity(move))
+
+    def without_idling(self, move: Move) -> Move:
+        """Waiting draws little power. So a kernel that its limit held, and that seems idle, ran slower still.
+
+        Between cards with one kind of SM, an error in that clock returns when the target's limit acts.
+        """
+        busy = np.fmax(move.sm_load / self.full_sm_load, move.dram_load / self.full_dram_load)
+        is_doubtful = (move.is_held * move.is_other_sm > 0) & ~np.isnan(move.sm_load)
+        clock = np.where(is_doubtful, busy.clip(LEAST_CLOCK, 1), 1)
+        loads = {name: getattr(move, name) / clock for name in ("sm_load", "l2_load", "arithmetic_load")}
+        return move._replace(sm_factor=move.sm_factor * clock, l2_factor=move.l2_factor * clock, **loads)
 
     def dram_share(self, move: Move) -> Floats:
         """In log time, for a small change of its rate."""
@@ -87,7 +101,13 @@ class MoveErrors(NamedTuple):
         gap, is_blind = np.log(move.dram_factor / move.sm_factor) ** 2, np.isnan(move.dram_load)
         leaning = np.fmax(move.dram_load, move.l2_load).clip(max=0.6) * ~is_blind
         unexplained = move.is_other_sm * (1 - np.fmax(move.arithmetic_load, move.dram_load)) ** 2
-        drivers = [np.ones_like(gap), gap * leaning, gap * is_blind, move.is_other_sm, unexplained]
+        drivers = [
+            np.ones_like(gap),
+            gap.clip(max=WIDEST_GAP**2) * leaning,
+            gap * is_blind,
+            move.is_other_sm,
+            unexplained,
+        ]
         return np.asarray(np.sqrt(np.square(self) @ drivers))
 
 
@@ -99,7 +119,8 @@ class Retargeting:
     guess_errors: Mapping[str, float]  # of a card's guessed `bus_bits` and `sms`
 
     def move(self, columns: Columns, source: Gpu, target: Gpu) -> Move:
-        return move_of(columns, source, target, {kind: costs_from(own) for kind, own in self.costs.items()})
+        costs = {kind: costs_from(named) for kind, named in self.costs.items()}
+        return self.split.without_idling(move_of(columns, source, target, costs))
 
     def time_ms(self, move: Move) -> Floats:
         return np.asarray(

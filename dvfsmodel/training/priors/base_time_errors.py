@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from math import hypot
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +69,7 @@ def new_card_error(trials: Sequence[Trial], reference: str) -> float:
     own, borrowed = (
         error_scale(each, 1.0, misses.families, weights) for each in (misses.physical, misses.as_new_card)
     )
-    return float(np.sqrt(max(borrowed**2 - own**2, 0)))
+    return float(np.sqrt(max(borrowed**2 - own**2, 0) / np.average(misses.drivers[-1], weights=weights)))
 
 
 def fitted_errors(
@@ -80,6 +79,7 @@ def fitted_errors(
     if not (whole := _joined(trials, kind)):
         return Errors(new_card=new_card), {}
     # Real kernels are missed by more than synthetic ones, so they alone count where there are any.
+    # Where there are none, every card stays a new one: that error is of one suite's costs on other suites.
     has_real = bool(whole.is_real.any())
     left, weights = whole.physical - share * whole.corrections, whole.weights * (whole.is_real == has_real)
 
@@ -91,8 +91,7 @@ def fitted_errors(
             own = own.scaled(
                 error_scale(left, own.of(whole.drivers), whole.families, among * whole.is_frozen)
             )
-        # No suite's own misses tell how other kernels are missed. Its costs' misses on other suites do.
-        return own if has_real else own._replace(always=hypot(own.always, new_card))
+        return own
 
     errors = Errors(new_card=0.0)
     if kind == "counters" and (sparse := _joined(trials, kind, with_operations_only)):
@@ -106,7 +105,12 @@ def fitted_errors(
             among,
         )
     generations = sorted(set(whole.generations.tolist()))
-    by_generation = {name: fitted(errors, weights * (whole.generations == name)) for name in generations}
+    by_generation = {
+        name: fitted(errors, weights * (whole.generations == name))._replace(
+            new_card=new_card * (not has_real)
+        )
+        for name in generations
+    }
     return fitted(errors, weights)._replace(new_card=new_card), by_generation
 
 
