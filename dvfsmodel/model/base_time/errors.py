@@ -19,11 +19,12 @@ _STEADY_UNITS = (FP32, FP64, TENSOR, SHARED, DRAM, BLOCKS, LAUNCH)  # whose coun
 class Errors(NamedTuple):
     """Half-widths of the 90% interval in log time, which add in quadrature. Calibration starts from these."""
 
-    always: float = 0.2
+    always: float = 0.1
+    beside_dram: float = 0.2  # of all but DRAM's time, since a stream is the best-known case
     idle: float = 0.4  # where no steady unit is busy, so that all hangs on latency, caches and overlap
     cached: float = 0.4  # where L2 is the limit, so that all hangs on how much L1 keeps
     unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
-    new_card: float = 0.3  # of all but DRAM's time, if no such kernel was timed on the card's generation
+    new_card: float = 0.3  # beside DRAM's time, if no such kernel was timed on the card's generation
 
     def of(self, drivers: Floats) -> Floats:
         return np.asarray(np.sqrt(np.square(self) @ drivers))
@@ -41,8 +42,8 @@ def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
         unknown = Seen(columns).data_dependence
     else:
         unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
-    cached, beside_dram = (demands[L2] / time_ms) ** 4, 1 - demands[DRAM] / time_ms
-    return np.array([np.ones(len(columns)), (1 - busiest) ** 2, cached, unknown, beside_dram])
+    cached, beside_dram = (demands[L2] / time_ms) ** 4, (1 - demands[DRAM] / time_ms) ** 2
+    return np.array([np.ones(len(columns)), beside_dram, (1 - busiest) ** 2, cached, unknown, beside_dram])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

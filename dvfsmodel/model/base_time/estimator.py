@@ -21,7 +21,8 @@ from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
-MIN_LEARNER_KERNELS = 20  # fewer only adjust the costs
+MIN_KERNELS = 20  # fewer adjust the costs, and leave the interval
+MIN_LEARNER_FAMILIES = 10  # with fewer, held-out folds cannot tell what a learner adds
 LARGEST_CORRECTION = 0.5  # in log time: a learner refines the physics, and never overrules it
 GBDT = {
     "objective": "reg:pseudohubererror",
@@ -101,19 +102,10 @@ class Estimator:
 
     def _adjusted(self, timed: Timed, settings: Settings) -> "Estimator":
         adjusted = self._with_costs_of(timed, np.ones(len(timed.weights), dtype=bool))
-        if len(timed.weights) < MIN_LEARNER_KERNELS:
+        if len(timed.weights) < MIN_KERNELS:
             return adjusted
         misses = adjusted.misses(timed)
-        learner, corrections = fit_trusted(
-            settings.algo,
-            adjusted.features(timed.work),
-            np.clip(misses, -LARGEST_CORRECTION, LARGEST_CORRECTION),
-            timed.families,
-            weights=timed.weights,
-            seed=settings.seed,
-            gbdt=OWN_GBDT,
-            svr=SVR,
-        )
+        learner, corrections = adjusted._learner(timed, misses, settings)
         errors = self.errors if settings.synthetic == "only" else self.errors._replace(new_card=0.0)
         # Synthetic kernels are missed by less than real ones, so only real ones may set the interval.
         is_real = np.array([not kernel.synthetic for kernel in timed.columns.profiles])
@@ -124,6 +116,13 @@ class Estimator:
             errors = errors.scaled(error_scale(misses - corrections, expected, timed.families, is_real))
         own = (learner.to_dict(),) if learner else ()
         return Estimator(adjusted.costs, errors, self.stored_learners + own)
+
+    def _learner(self, timed: Timed, misses: Floats, settings: Settings) -> tuple[Learner | None, Floats]:
+        if len(set(timed.families)) < MIN_LEARNER_FAMILIES:
+            return None, np.zeros(len(misses))
+        how: dict[str, Any] = {"weights": timed.weights, "seed": settings.seed, "gbdt": OWN_GBDT, "svr": SVR}
+        clipped = np.clip(misses, -LARGEST_CORRECTION, LARGEST_CORRECTION)
+        return fit_trusted(settings.algo, self.features(timed.work), clipped, timed.families, **how)
 
     def _with_costs_of(self, timed: Timed, is_used: Any) -> "Estimator":
         work, time_ms = timed.work.where(is_used), timed.columns.time_ms[is_used]

@@ -105,7 +105,7 @@ def _sm_factor(
     before, after = _unit_rates(source), _unit_rates(target)
     ratios = np.array([[before[unit] / after[unit]] for unit in before])
     busy = np.array([loads[unit] for unit in before])
-    busy[-1] = np.maximum(busy[-1], 0.5 * (1 - busy.max(axis=0)))  # an idle SM does something unnamed
+    busy[-1] = np.maximum(busy[-1], 0.1)  # an SM that seems idle does something unnamed
     weights = busy**SM_OVERLAP
     by_rates = whole * ((weights * ratios**SM_OVERLAP).sum(axis=0) / weights.sum(axis=0)) ** (1 / SM_OVERLAP)
     if np.isnan(columns.warp_instructions).all():

@@ -84,7 +84,7 @@ def fitted_errors(
     left, weights = whole.physical - share * whole.corrections, whole.weights * (whole.is_real == has_real)
 
     def fitted(start: Errors, among: Floats) -> Errors:
-        terms = ["always", "idle", "cached"] + ["unknown"] * (kind == "source")
+        terms = ["always", "beside_dram", "idle", "cached"] + ["unknown"] * (kind == "source")
         own = fitted_terms(start, terms, lambda each: each.of(whole.drivers), left, whole.families, among)
         # The interpreter was developed on the open kernels, so only the frozen ones are missed as users' are.
         if kind == "source":
