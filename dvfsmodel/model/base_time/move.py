@@ -28,6 +28,8 @@ from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
 SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
 COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
+# Above this tensor load, few warps keep many copies in flight, and occupancy tells nothing of DRAM's queues.
+TENSOR_KERNEL = 0.02
 _IN_THE_SMS = (*SM_UNITS, UNNAMED_UNIT, BLOCKS)
 
 
@@ -84,7 +86,9 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         l2_load=np.maximum(loads[L2], loads[ATOMICS]),
         sm_load=np.where(np.isnan(first_known(*sm_facts)) & (arithmetic == 0), np.nan, sm_load),
         arithmetic_load=arithmetic,
-        occupancy=first_known(columns.occupancy, columns.occupancy_limit),
+        occupancy=np.where(
+            loads[TENSOR] > TENSOR_KERNEL, np.nan, first_known(columns.occupancy, columns.occupancy_limit)
+        ),
         scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
         l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
