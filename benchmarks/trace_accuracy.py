@@ -58,15 +58,25 @@ def utilisation(folder):
 
 def wall(folder):
     """Error in % of a step's time without the profiler: of the trace's own span, and of the replay."""
-    misses = []
+    misses = {"host": [], "run": []}
     for mode in "cuda", "plain", "shapes", "stacks":
         rows = {}
         for name, timeline, _, _ in programs(folder, mode, "h100"):
+            replayed_ms, true_ms = (
+                float(timeline.wall_ms(np.ones_like(timeline.busy_ms))),
+                TRUTH.time_ms[name],
+            )
+            misses["run" if timeline.busy_ms.sum() > BUSY * true_ms else "host"].append(
+                np.log(true_ms / replayed_ms)
+            )
             if timeline.busy_ms.sum() < BUSY * (span_ms := _span_ms(folder / f"{name}.{mode}.json")):
-                replayed_ms = timeline.wall_ms(np.ones_like(timeline.busy_ms))
                 rows[name] = {"traced": span_ms, "replayed": replayed_ms}
         table = pd.DataFrame(rows).T
         yield f"{mode}, where the trace has gaps", miss(table, TRUTH.time_ms[table.index].to_numpy()[:, None])
+    for name, own in misses.items():
+        print(
+            f"  {name} error: nine in ten of {len(own)} replays are within {np.quantile(np.abs(own), 0.9):.3f}"
+        )
 
 
 def _span_ms(path):
@@ -84,7 +94,8 @@ def power(folder):
                 "power": miss(at.power_w, truth.power_w),
                 "clock": miss(at.running_core_mhz, truth.core_mhz),
                 "time": miss(at.time_ms, truth.time_ms),
-                "covered": 100 * (at.power_low_w <= truth.power_w <= at.power_high_w),
+                "power covered": 100 * (at.power_low_w <= truth.power_w <= at.power_high_w),
+                "time covered": 100 * (at.time_low_ms <= truth.time_ms <= at.time_high_ms),
                 "is_busy": timeline.busy_ms.sum() > BUSY * truth.time_ms,
             }
         table = pd.DataFrame(rows).T.astype(float)
@@ -102,7 +113,7 @@ def h200(folder):
             for name, timeline, program, clocks in programs(folder, mode, "h200")
         }
         table = pd.DataFrame(rows).T
-        yield mode, miss(table, TRUTH.h200_gpu_time_ms[table.index].to_numpy()[:, None]).dropna()
+        yield mode, miss(table, TRUTH.h200_gpu_time_ms[table.index].to_numpy()[:, None])
 
 
 def a100(folder):

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+# A trace is brief, and its kernels take a little more or less in a long run. Like the host's error, this is
+# printed by benchmarks/trace_accuracy.py.
+RUN_ERROR = 0.028
+
 
 class Paths(NamedTuple):
     """The ways through a trace that can be the longest. Its parts follow one another, so their times add."""

@@ -19,6 +19,7 @@ from dvfsmodel.readers.traces.lane import FIXED, Events, Ints, lane_of
 from dvfsmodel.readers.traces.replay import longest_paths
 
 PAUSE_MS = 100
+TIMESTAMP_MS = 0.0005  # what a profiler adds on the GPU between two kernels
 SHORTEST_MS = 1e-6  # older profilers round a short kernel's time down to nothing
 
 
@@ -75,13 +76,14 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     timed = Events(workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms)
     timed = timed.take(within)
     host_ms = unprofiled_clock(host)
-    paths = longest_paths(lane_of(timed, calls, host_ms), len(kernels))
+    lane, is_profiled = lane_of(timed, calls, host_ms), bool(host and host.stretch > 1)
+    lane = lane._replace(gap_ms=np.maximum(lane.gap_ms - is_profiled * TIMESTAMP_MS, 0))
     timeline = Timeline(
         device=device,
         busy_ms=busy_ms,
-        paths=paths,
+        paths=longest_paths(lane, len(kernels)),
         paused_ms=_paused_ms(timed, host_ms),
-        host_error=HOST_ERROR if host and host.stretch > 1 else 0,
+        host_error=is_profiled * HOST_ERROR,
     )
     return [
         _row(works[each])

@@ -12,8 +12,8 @@ from dvfsmodel.readers.traces.lane import BLOCKED_MS, Bools, Calls, Ints
 IDLE_MS = 0.005  # where the calls are unknown, the host is behind after a longer gap
 BACKLOG_MS = 0.5  # and it had been waiting, if the GPU worked this long without a gap
 PROFILED_MS = 0.15  # of the time between two calls, a profiler stretches no more than this
-CALLS_STRETCH = 1.3  # of the host's time, by a profiler that records only these calls
-HOST_ERROR = 0.13  # of its time without the profiler: see `wall` in benchmarks/trace_accuracy.py
+CALLS_STRETCH = 1.25  # of the host's time, by a profiler that records only these calls
+HOST_ERROR = 0.155  # of its time without the profiler: see `wall` in benchmarks/trace_accuracy.py
 GRAPH_LAUNCH_MS = 0.01  # without a profiler
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dvfsmodel.readers.traces.kineto import Device, Event
 
 # The host's time in a trace over its time without the profiler, by what was recorded: see docs/traces.md.
-HOST_STRETCH = {"calls": CALLS_STRETCH, "operators": 1.65, "shapes": 2.1, "stacks": 2.4}
+HOST_STRETCH = {"calls": CALLS_STRETCH, "operators": 1.6, "shapes": 2.0, "stacks": 2.1}
 
 _KERNELS, _OPERATORS = {"kernel", "Kernel"}, {"cpu_op", "Operator"}
 COPIES = {"gpu_memcpy", "gpu_memset", "Memcpy", "Memset"}

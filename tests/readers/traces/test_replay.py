@@ -97,6 +97,12 @@ def test_the_profilers_share_of_the_hosts_time_is_taken_out():
     assert walls_ms(timeline(paced(500, 0.04, 0.1), stretch=2), 1, 1.2, 2) == [25, 25, 40.6]
 
 
+def test_a_faster_host_closes_the_gaps_sooner():
+    line = timeline(paced(500, 0.04, 0.1), stretch=2)
+    assert line.host_error > 0
+    assert [line.wall_ms(np.ones(1), host) for host in (0.5, 0.9)] == pytest.approx([20.3, 22.5], rel=0.01)
+
+
 def test_a_long_silence_of_the_host_is_not_the_profilers():
     assert walls_ms(timeline(paced(2, 1, 100), stretch=2), 1) == [101]
 
