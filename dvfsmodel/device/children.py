@@ -14,10 +14,14 @@ PARALLEL_FROM = 8
 
 def in_parallel(function: Callable[..., Result], items: Sequence[Any], *arguments: Any) -> Iterator[Result]:
     """`function(item, *arguments)` for each item, in order."""
+    if len(items) < PARALLEL_FROM:
+        yield from (function(item, *arguments) for item in items)
+        return
     from joblib import Parallel, delayed
 
-    parallel = Parallel(n_jobs=-1 if len(items) >= PARALLEL_FROM else 1, return_as="generator")
-    yield from parallel(delayed(function)(item, *arguments) for item in items)
+    yield from Parallel(n_jobs=-1, return_as="generator")(
+        delayed(function)(item, *arguments) for item in items
+    )
 
 
 def python_module(name: str, *arguments: object) -> list[str]:

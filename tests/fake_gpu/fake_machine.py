@@ -74,9 +74,8 @@ class FakeMachine:
         cards = [_USUAL | {"uuid": f"GPU-00{str(uuid.uuid4())[2:]}"} | card for card in cards]
         cards = [{"power_limit_w": card["limits_w"][1]} | card for card in cards]
         self._state_path.write_text(json.dumps({"cards": cards, "attempts": [], "ncu_runs": []}))
-        self.environment = {
-            name: value for name, value in os.environ.items() if name != "CUDA_VISIBLE_DEVICES"
-        }
+        dropped = "CUDA_VISIBLE_DEVICES", "PYTHONDONTWRITEBYTECODE"  # a test starts many Pythons
+        self.environment = {name: value for name, value in os.environ.items() if name not in dropped}
         self.environment |= {
             "FAKE_GPU_STATE": str(self._state_path),
             "PYTHONPATH": os.pathsep.join(map(str, (HERE, ROOT))),
