@@ -21,10 +21,13 @@ _TRUSTS = np.linspace(0, 1, 11)
 Families = Sequence[str] | np.ndarray[Any, Any]
 
 
-def error_scale(misses: Floats, errors: Floats | float, families: Families, weights: Any = 1.0) -> float:
+def error_scale(
+    misses: Floats, errors: Floats | float, families: Families, weights: Any = 1.0, *, earlier: int = 0
+) -> float:
     """The factor by which `errors` must grow to hold nine misses in ten. It stays near 1 for few families.
 
     `families` names each row of `misses`. `errors` and `weights` broadcast to `misses`, where NaN is no miss.
+    `earlier` is how many families of the same card have set `errors` already.
     """
     weights = np.where(np.isnan(misses), 0, weights)
     if not weights.any():
@@ -33,9 +36,9 @@ def error_scale(misses: Floats, errors: Floats | float, families: Families, weig
     sizes = (np.maximum(np.abs(misses), SMALLEST_MISS) / errors)[weights > 0]
     # As in conformal prediction, few families call for a higher quantile. Half the usual step suits
     # families that each bring several misses.
-    level = min(COVERAGE * (1 + 0.5 / count), 1)
+    level = min(COVERAGE * (1 + 0.5 / (count + earlier)), 1)
     scale = np.quantile(sizes, level, weights=weights[weights > 0], method="inverted_cdf")
-    return float(scale ** (count / (count + PRIOR_FAMILIES)))
+    return float(scale ** (count / (count + earlier + PRIOR_FAMILIES)))
 
 
 def error_coefficients(
@@ -68,8 +71,12 @@ def trust(misses: Floats, corrections: Floats, families: Families, weights: Any 
     left = np.nan_to_num(np.abs(misses - np.multiply.outer(_TRUSTS, corrections))) * weights
     by_row = left.reshape(len(_TRUSTS), len(misses), -1).sum(axis=-1)
     best = int(by_row.sum(axis=1).argmin())
-    gains = np.bincount(np.unique(families, return_inverse=True)[1], by_row[0] - by_row[best])
-    if best == 0 or len(gains) < 2:
-        return 0.0
-    chance = gains.var(ddof=1) / len(gains) / gains.mean() ** 2
-    return float(_TRUSTS[best] * max(0, 1 - chance))
+    return float(_TRUSTS[best] * max(0, 1 - chance(by_row[0] - by_row[best], families) ** 2))
+
+
+def chance(gains: Floats, families: Families) -> float:
+    """The standard error of the families' mean gain, over that mean. It is infinite where there is no gain."""
+    sums = np.bincount(np.unique(families, return_inverse=True)[1], gains)
+    if len(sums) < 2 or sums.mean() <= 0:
+        return np.inf
+    return float(sums.std(ddof=1) / np.sqrt(len(sums)) / sums.mean())

@@ -37,3 +37,10 @@ def test_a_stored_table_opens_whole(name):
             if cell and column not in COLLECTORS_OWN:
                 read = record[column]
                 assert str(read) == cell or read == pytest.approx(float(cell)), column
+
+
+@pytest.mark.parametrize("case", json.loads((FIRST / "times.json").read_text()))
+def test_a_stored_model_gives_the_time_and_interval_that_it_gave_for_each_kind_of_profile(case):
+    profile = dvfsmodel.Profile(core_mhz=1380, mem_mhz=877, **case["profile"])
+    at = dvfsmodel.load(FIRST / case["model"]).curve(profile).predict(800, 700)
+    assert [at.time_ms, at.time_low_ms, at.time_high_ms] == pytest.approx(case["times_ms"], rel=0.02)

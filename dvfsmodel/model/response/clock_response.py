@@ -148,7 +148,12 @@ class ClockResponse:
             within_limits(shapes + trust[examples.seen.level] * steps),
             ~np.isin(examples.family, known),
         )
-        coefficients = errors.calibrated(self.error_coefficients, examples.take(new), shapes[:, new])
+        coefficients = errors.calibrated(
+            self.error_coefficients,
+            examples.take(new),
+            shapes[:, new],
+            len(set(known).intersection(examples.family)),
+        )
         return replace(moved, error_coefficients=coefficients, corrections=(*self.corrections, *added))
 
 

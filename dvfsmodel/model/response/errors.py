@@ -51,15 +51,15 @@ def fitted_coefficients(examples: Examples, shapes: Floats) -> Floats:
     )
 
 
-def calibrated(coefficients: Floats, examples: Examples, shapes: Floats) -> Floats:
+def calibrated(coefficients: Floats, examples: Examples, shapes: Floats, earlier: int = 0) -> Floats:
     """Coefficients of (coefficients, levels), each level's scaled to the misses of out-of-fold shapes."""
     scaled = coefficients.copy()
     for level in np.unique(examples.seen.level):
         own, own_shapes = examples.take(examples.seen.level == level), shapes[:, examples.seen.level == level]
         errors = _at_targets(prior_errors(scaled[:, level], own.seen, own_shapes), own, own_shapes)
-        scale = error_scale(own.misses(own_shapes).T, errors.T, own.family, own.weight.T)
+        scale = error_scale(own.misses(own_shapes).T, errors.T, own.family, own.weight.T, earlier=earlier)
         scaled[:, level] += np.log(scale) * _INTERCEPTS
-        scaled[-1, level] += np.log(_refined_scale(scaled[:, level], own, own_shapes))
+        scaled[-1, level] += np.log(_refined_scale(scaled[:, level], own, own_shapes, earlier))
     return scaled
 
 
@@ -107,7 +107,7 @@ def _at_targets(errors: tuple[PriorError, Floats], examples: Examples, shapes: F
     return np.asarray(prior_error(unscaled_formula(shapes), np.hypot(REPEAT_ERROR, noise), error).at(*clocks))
 
 
-def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats) -> float:
+def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats, earlier: int) -> float:
     """How much wider the intervals must be, for curves refined by timings at the two far corners."""
     clocks, balance = np.exp(-np.array([examples.core, examples.mem])), examples.core - examples.mem
     corners = np.array([0 * balance.argmin(axis=0), balance.argmin(axis=0), balance.argmax(axis=0)])
@@ -117,4 +117,4 @@ def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats) -> 
     formula, left = fit_timings(shapes, error, clocks[:, 0], timings)
     misses, weight = examples.log_time - np.log(formula.time_ms(*clocks)), examples.weight.copy()
     weight[timed] = 0
-    return error_scale(misses.T, left.at(*clocks).T, examples.family, weight.T)
+    return error_scale(misses.T, left.at(*clocks).T, examples.family, weight.T, earlier=earlier)

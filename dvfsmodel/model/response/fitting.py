@@ -25,6 +25,8 @@ CARD_SPANS: Spans = {
     (Level.power, Level.time): 0.15,
     (Level.time, Level.time): 1.5,
 }
+# Training moves a card further, since the data in hand is of the very board that will be asked about.
+TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 2.6}
 _STEP_LENGTHS = (1.3, 0.6, 0.2, 0.05)
 
 
@@ -49,9 +51,9 @@ def by_level(spans: Spans, fitted: Floats) -> Floats:
 
 def adjusted(parameters: Floats, examples: Examples) -> Floats:
     """Parameters of (parameters, levels), moved toward one card's examples."""
-    offsets = span_offsets(CARD_SPANS, BY_CARD, examples.seen.level)
+    offsets = span_offsets(TRAINING_SPANS, BY_CARD, examples.seen.level)
     fitted = fit_offsets(examples, parameters[:, examples.seen.level], offsets)
-    return parameters + by_level(CARD_SPANS, fitted)
+    return parameters + by_level(TRAINING_SPANS, fitted)
 
 
 def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) -> Floats:

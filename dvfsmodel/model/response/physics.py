@@ -38,6 +38,7 @@ PARAMETERS = {
     # from the card's balance to the usual share.
     "unseen_work": Parameter(-1, 0.5, 0.5, 0.3),
     "guess_toward_usual": Parameter(0.7, 0.3, FIXED, FIXED),
+    "prefetching_for_occupancy": Parameter(1, FIXED, FIXED, FIXED),  # how far the one makes up for the other
     # The log odds that a kernel's latency is spent waiting for DRAM.
     "waiting": Parameter(1, 2, 4, 0.3),
     "waiting_by_dram": Parameter(1.5, 1, 1, 0.05),
@@ -50,6 +51,7 @@ PARAMETERS = {
     "launch_us": Parameter(0, 1, 2, 1),
     "host": Parameter(-1, 1, FIXED, 0.3),
     "host_by_activity": Parameter(-3, 2, FIXED, 0.3),
+    "host_without_activity": Parameter(0, FIXED, FIXED, FIXED),  # 1 takes an unsampled job to be fully active
     "serial": Parameter(-2, 1, 0.5, 0.2),
     "serial_if_quiet": Parameter(4, 1, FIXED, 0.3),
     # The logarithm of the limit that a job's host sets, which overlaps the GPU's work.
@@ -79,8 +81,10 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
     is_unseen, writing = seen.level > Level.activity, seen.writes**2
     # Time that DRAM is known to fill is neither the host's nor that of work which the profile does not show.
     unexplained = is_unseen * np.where(seen.level == Level.traffic, np.clip(2 - 2.5 * seen.dram, 0, 1), 1)
+    sampled = seen.application * np.where(is_unseen, np.abs(by.host_without_activity), 1)
     unsampled = seen.program * unexplained
     moved = by.guess_toward_usual * (seen.level > Level.traffic) * np.log(USUAL_DRAM / (seen.dram + _FLOOR))
+    occupancy = seen.occupancy * (1 - by.prefetching_for_occupancy * seen.prefetching)
     log_dram = np.log(seen.dram + _FLOOR) + moved
     # Kernels that use shared memory at all also wait at barriers, and so cannot fill every issue slot.
     issue = seen.issue * np.exp(by.issue_if_sharing * seen.shared / (seen.shared + 0.05))
@@ -104,14 +108,14 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         by.waiting
         + by.waiting_by_dram * log_dram
         + by.waiting_by_units * units
-        + by.waiting_by_occupancy * seen.occupancy
+        + by.waiting_by_occupancy * occupancy
         + by.waiting_by_l2_excess * seen.l2_excess
         + by.waiting_by_writes * writing
     )
     fixed = (
         np.exp(by.fixed)
         + np.minimum(np.exp(by.launch_us) / seen.time_us, 1)
-        + seen.application * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
+        + sampled * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
         + unsampled * np.exp(by.serial + by.serial_if_quiet * np.clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
     )
     host = (
@@ -120,12 +124,12 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         + by.host_limit_by_idleness * seen.idleness
     )
     shape = {
-        "core": np.log(of_units + of_fabric) / 8 + by.core_by_occupancy * seen.occupancy,
-        "dram": log_dram + by.dram + by.dram_by_occupancy * seen.occupancy + by.dram_by_writes * writing,
+        "core": np.log(of_units + of_fabric) / 8 + by.core_by_occupancy * occupancy,
+        "dram": log_dram + by.dram + by.dram_by_occupancy * occupancy + by.dram_by_writes * writing,
         "waiting": waiting,
         "fixed": np.log(fixed),
         "sharpness": by.sharpness
-        + by.sharpness_if_program * (unsampled + seen.application)
+        + by.sharpness_if_program * (unsampled + sampled)
         + by.sharpness_by_idleness * unsampled * seen.idleness
         + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5),
         "core_exponent": np.zeros_like(host),  # only timings can show that it is not 1

@@ -42,11 +42,12 @@ class Signals(NamedTuple):
     idleness: Floats  # 0 to 1: how little of its time a job's matrix products and DRAM traffic explain
     program: Floats  # 0 for a kernel, 1 for what may well be a whole job
     brief: Floats  # 1 for what may be one short pass of a job, whose launches can outlast its kernels
-    application: Floats  # 1 for a whole job whose activity was sampled, else 0
+    application: Floats  # 1 for a long job whose use of DRAM is known, else 0
     activity: Floats
     time_us: Floats
     clock: Floats  # the core clock over the card's top one
     few_fp64_lanes: Floats  # 1 or 0: conversions then queue for the same lanes, uncounted
+    prefetching: Floats  # 1 for tensor work from Ampere on, which hides latency without many warps
     partitioned_l2: Floats  # 1 from Ampere on, whose fabric is wider
 
 
@@ -57,7 +58,7 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
     is_kernel = level < Level.activity
     if not is_kernel.all():
         is_kernel |= [bool(each.grid or each.timeline or each.synthetic) for each in columns.profiles]
-    application = (level == Level.activity) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
+    application = (level <= Level.traffic) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
     # DCGM also samples the gaps between launches, which a kernel's time leaves out.
     sampled = np.where((level == Level.activity) & ~application, np.maximum(activity, 0.5), 1)
     typical_dram = 1 / (1 + peak_bytes / TYPICAL_DRAM_BYTES_PER_SM_CYCLE)
@@ -73,7 +74,7 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
     return Signals(
         level=level,
         dram=dram,
-        fabric=dram * peak_bytes / _fabric_bytes_per_sm_cycle(gpu),
+        fabric=dram * peak_bytes / fabric_bytes_per_sm_cycle(gpu),
         issue=busiest(first_known(busy.issue, busy.busiest_in_sm)),
         arithmetic=busiest(pipes, busy.integer, busy.busiest_in_sm * uncounted),
         tensor=busiest(busy.tensor),
@@ -99,6 +100,7 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
         time_us=1e3 * columns.time_ms,
         clock=clock,
         few_fp64_lanes=np.full(len(level), float(gpu.sm.fp64_lanes <= 4)),
+        prefetching=1.0 * (busy.tensor > 0.01) * (gpu.compute_capability >= 8),
         partitioned_l2=np.full(len(level), float(gpu.compute_capability >= 8)),
     )
 
@@ -112,7 +114,7 @@ def _between(values: Floats, low: float, high: float) -> Floats:
     return np.clip(np.log(values / low) / np.log(high / low), 0, 1)
 
 
-def _fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
+def fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
     peak_bytes = gpu.dram_bytes_per_cycle / gpu.sms * gpu.default_mem_mhz / gpu.default_core_mhz
     narrowest = min(FABRIC_BYTES_PER_SM_CYCLE, FABRIC_BYTES_PER_BUS_BIT_CYCLE * gpu.bus_bits / gpu.sms)
     return max(narrowest, peak_bytes / (GUESSED_OVER_FABRIC if gpu.is_guess else MOST_OVER_FABRIC))

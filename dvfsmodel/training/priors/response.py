@@ -10,6 +10,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.datasets.families import family
+from dvfsmodel.model.calibration import chance
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response import errors, physics
 from dvfsmodel.model.response.clock_response import MIN_LEARNER_FAMILIES, ClockResponse
@@ -31,6 +32,7 @@ SHARED_SPANS: Spans = {span: 1.0 for span in CARD_SPANS if span[0] != span[1]}
 LEVEL_SPANS: Spans = {(level, level): 1.0 for level in Level if level not in (Level.counters, Level.power)}
 GENERATION_SPANS: Spans = {(Level.counters, Level.traffic): 1.0}
 PROGRAM_SETS = ("a100-dcgm", "tidy/a100-pcie", "tidy/rtx-pro-6000", "tidy/rtx4000-ada")
+MIN_TRUST_FAMILIES = 4
 ERRATIC_BELOW_MHZ = 495  # in the V100 SXM2's sweep
 
 
@@ -155,10 +157,15 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
 
 
 def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any:
-    """As on all cards, but none at a level where so much of the learner leaves this card no better off."""
+    """As on all cards, but less where it is in doubt that this card is better off, and none where it is not."""
     corrected = within_limits(shapes + pooled[examples.seen.level] * steps)
     gains = (examples.weight * (abs(examples.misses(shapes)) - abs(examples.misses(corrected)))).sum(axis=0)
-    return pooled * (np.bincount(examples.seen.level, gains, len(Level)) >= 0)
+    trust = pooled.copy()
+    for level in np.unique(examples.seen.level):
+        own = examples.seen.level == level
+        few = len(set(examples.family[own])) < MIN_TRUST_FAMILIES
+        trust[level] *= 0 if few else 1 / max(1, chance(gains[own], examples.family[own]))
+    return trust
 
 
 def _as_what_it_is(source: Source) -> Examples:
