@@ -33,7 +33,7 @@ def busy_row(columns: Mapping[str, Floats], interval_ms: float | None) -> Row | 
     samples = Counters(columns, len(next(iter(columns.values()))))
     for name in samples.keys() & _NEVER_ZERO:
         samples[name] = np.where(samples[name] > 0, samples[name], np.nan)
-    activity = first_known(np.fmax(samples["busy"], samples["sm_activity"]), samples["dram_utilisation"])
+    activity = np.fmax.reduce([samples[name] for name in ("busy", *DCGM_NAMES)])
     by_power = np.isnan(activity).all()
     busy = _busy_by_power(samples) if by_power else _busy_by_activity(activity)
     if not busy.any():
