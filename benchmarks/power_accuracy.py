@@ -58,7 +58,9 @@ def programs(folds=family_folds):
         workloads = [each for each in source.workloads if not each.kernel.startswith("dgemm")]
         for fold in folds(workloads, Settings()):
             training = [] if source.gpu.name == "h200" else fold.training
-            for answer in whole_programs(Fold(training, scored_sweeps(fold.scored), fold.settings), source.gpu):
+            for answer in whole_programs(
+                Fold(training, scored_sweeps(fold.scored), fold.settings), source.gpu
+            ):
                 if answer.power_w is not None:
                     misses = answer.power_w / [row.power_w for row in answer.sweep.rows] - 1
                     error = 100 * abs(np.delete(misses, answer.given)).mean()
@@ -103,7 +105,9 @@ def learner():
             for algo in ALGORITHMS:
                 settings = Settings(algo=algo, priors={"power": Prior({})})
                 models[f"own {algo}"] = Model.fit(training, model.gpu, settings, absolute_time=False)
-        yield from (_estimate_scores(each, workloads).assign(data=name, method=how) for how, each in models.items())
+        yield from (
+            _estimate_scores(each, workloads).assign(data=name, method=how) for how, each in models.items()
+        )
 
 
 def _estimate_scores(model, profiles):
@@ -114,7 +118,10 @@ def _estimate_scores(model, profiles):
     return pd.DataFrame({"power_mape_percent": 100 * abs(at.power_w / read_w - 1), "coverage": 100 * covered})
 
 
-STUDIES = {each.__name__.replace("_", "-"): each for each in (sweeps, synthetic, programs, limits, estimates, learner, no_data)}
+STUDIES = {
+    each.__name__.replace("_", "-"): each
+    for each in (sweeps, synthetic, programs, limits, estimates, learner, no_data)
+}
 
 if __name__ == "__main__":
     for study in map(STUDIES.__getitem__, sys.argv[1:] or STUDIES):

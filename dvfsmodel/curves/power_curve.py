@@ -119,14 +119,20 @@ class PowerCurve(NamedTuple):
         for _ in range(3):  # Gauss-Newton steps
             terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
             total_w, past_knee_mhz = terms_w.sum(axis=0), np.maximum(core_mhz - self.knee_mhz, 0)
-            by_voltage_w = 2 * terms_w[2:5].sum(axis=0) * past_knee_mhz / curve.voltage_squared(core_mhz) ** 0.5
+            by_voltage_w = (
+                2 * terms_w[2:5].sum(axis=0) * past_knee_mhz / curve.voltage_squared(core_mhz) ** 0.5
+            )
             rises = curve.rise_per_mhz, curve.rise_per_mhz2 * past_knee_mhz
             slopes = np.array([*terms_w, *(by_voltage_w * rise for rise in rises)]) * known / total_w
             slopes = np.moveaxis(slopes, (0, 1), (-1, -2))
             misses = np.moveaxis(np.where(known, np.log(power_w / total_w), 0), 0, -1)[..., None]
-            log_scales = np.linalg.solve(slopes.mT @ slopes + _STIFFNESS, slopes.mT @ (misses + slopes @ log_scales))
+            log_scales = np.linalg.solve(
+                slopes.mT @ slopes + _STIFFNESS, slopes.mT @ (misses + slopes @ log_scales)
+            )
             *scales, rise, bend = np.moveaxis(np.exp(log_scales[..., 0]), -1, 0)
-            curve = self.scaled(scales)._replace(rise_per_mhz=self.rise_per_mhz * rise, rise_per_mhz2=self.rise_per_mhz2 * bend)
+            curve = self.scaled(scales)._replace(
+                rise_per_mhz=self.rise_per_mhz * rise, rise_per_mhz2=self.rise_per_mhz2 * bend
+            )
         # The first reading becomes the anchor.
         first, any_known = known.argmax(axis=0)[None], known.any(axis=0)
         core, mem = (np.take_along_axis(clocks, first, axis=0)[0] for clocks in (core_mhz, mem_mhz))

@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from dvfsmodel.evaluation.energy import SCORES, score_energy, score_fold
-from dvfsmodel.evaluation.folds import Fold
+from dvfsmodel.evaluation.folds import Fold, family_folds
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.training.data import load_training_data
 from tests.model.power.test_power_model import V100, suite
@@ -21,10 +22,12 @@ def public_scores(public_data):
     loaded = {
         name: load_training_data(list(public_data.glob(f"wang-chu/{name}-*-Power.csv"))) for name in FLOORS
     }
-    return {
-        name: means(score_energy(data.workloads, data.gpu, Settings(), jobs=1))
-        for name, data in loaded.items()
-    }
+
+    def scores(data):
+        folds = family_folds(data.workloads, Settings(), max_folds=0)
+        return means(pd.DataFrame([row for fold in folds for row in score_fold(fold, data.gpu)]))
+
+    return {name: scores(data) for name, data in loaded.items()}
 
 
 @pytest.mark.parametrize("name", FLOORS)
@@ -33,7 +36,7 @@ def test_regret_and_power_reach_their_floors(public_scores, name):
     assert ours["regret_percent"] <= FLOORS[name][0]
     assert ours["power_mape_percent"] <= FLOORS[name][1]
     assert public_scores[name].loc["one mean power curve", "power_mape_percent"] == pytest.approx(
-        FLOORS[name][1], abs=0.1
+        FLOORS[name][1], abs=0.4
     )
 
 

@@ -9,7 +9,9 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.power.physics import GUESS, Physics, Scale
 
 WATTS_PER_GB_S = 0.1  # the unit of the memory's shares
-GRAPHICS_EXCESS = 1.6  # graphics chips reach their rating on ordinary kernels, and data-centre chips on the hottest
+GRAPHICS_EXCESS = (
+    1.6  # graphics chips reach their rating on ordinary kernels, and data-centre chips on the hottest
+)
 THRIFT_EXPONENT = 0.3  # a card that is rated far under its chip gets the best dies and thriftier memory
 WIDE_FP64_LANES, WIDE_TENSOR_FLOPS = 32, 1024
 

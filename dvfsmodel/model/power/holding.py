@@ -43,7 +43,10 @@ def sustained(
     reading_w[~np.isnan(at.power_w)] = np.nan
     diluted_w = busy_w * programs.unpaused_share
     root = (np.sqrt(idle_w**2 + 4 * diluted_w * reading_w) - idle_w) / (2 * diluted_w)
-    idle_scale, busy_scale = first_known(root, 1.0), first_known(root**2, np.maximum(target_w - idle_w, 1e-3) / busy_w)
+    idle_scale, busy_scale = (
+        first_known(root, 1.0),
+        first_known(root**2, np.maximum(target_w - idle_w, 1e-3) / busy_w),
+    )
     power_w = idle_scale * idle_w + busy_scale * (estimate_w - idle_w)
     return curves.scaled([idle_scale] * 3 + [1.0] * 3), power_w, (target_w <= most_w) | (reading_w > 0)
 
@@ -63,7 +66,9 @@ def held_to_limit(
     at_limit = curves.peak_ratio_at(limit_w, *at[:3])
     most_ratio = np.where(is_sustained & is_alone, np.maximum(at_limit, 1), np.inf)
     curves = curves._replace(
-        peak_ratio=np.where(in_held_phase, np.maximum(at_limit, 0), np.minimum(curves.peak_ratio, most_ratio)),
+        peak_ratio=np.where(
+            in_held_phase, np.maximum(at_limit, 0), np.minimum(curves.peak_ratio, most_ratio)
+        ),
         lowest_mhz=np.minimum(curves.lowest_mhz, at.core_mhz),
     )
     least_mhz = np.where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))

@@ -73,7 +73,9 @@ class Physics(NamedTuple):
         busy = activity.completed
         dram = busy[:, DRAM] * np.where(np.isnan(activity.seen[:, DRAM]), self.guessed_dram, 1)
         work = LEAST_WORK + self.unit_shares[..., ISSUE:] @ busy[:, ISSUE:].T
-        job_swing = self.job_swing + self.quiet_swing * np.fmax(1 - at.power_w / np.fmin(at.power_limit_w, scale.board_w), 0)
+        job_swing = self.job_swing + self.quiet_swing * np.fmax(
+            1 - at.power_w / np.fmin(at.power_limit_w, scale.board_w), 0
+        )
         return PowerCurve(
             board_w=self.board * scale.board_w,
             mem_w_per_mhz=self.memory * scale.mem_w_per_mhz,

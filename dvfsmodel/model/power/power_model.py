@@ -80,7 +80,10 @@ class PowerModel:
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
             )
             at = at._replace(power_w=first_known(at.power_w, power_w))
-            anchor_error, is_sustained = np.where(unread, error, READING_ERROR), np.where(unread, keeps_limit, is_sustained)
+            anchor_error, is_sustained = (
+                np.where(unread, error, READING_ERROR),
+                np.where(unread, keeps_limit, is_sustained),
+            )
         core_error, mem_error = self.errors.of_slopes(time_errors(time, at))
         curves = self.physics.anchored(curves, activity, at)._replace(
             anchor_error=anchor_error,
@@ -101,7 +104,9 @@ class PowerModel:
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
         curves = self.physics.curves(self.scale, activity, at)
         physics_w = curves.unhindered_w(*at[:3])
-        units_w = self.physics.unit_shares * self.scale.core_w * (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
+        units_w = (
+            self.physics.unit_shares * self.scale.core_w * (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
+        )
         units_w[:, DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
         unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=1))
         seen = features(columns, gpu, activity, activity.completed @ self.physics.unit_shares)

@@ -6,31 +6,28 @@ from dataclasses import replace
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.curves.clocks import Values
-from dvfsmodel.curves.power_limit import held_mhz, likeliest_mhz
+from dvfsmodel.curves.power_limit import likeliest_mhz
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.power.holding import OVER_LIMIT, SAME_CLOCK
-from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT, shown_limit_w
+from dvfsmodel.model.power.limit import AT_LIMIT, FLAT_POWER, FLAT_ROWS, NEAR_LIMIT, shown_limit_w
+from dvfsmodel.model.power.lone_clock import lone_clocks_mhz
 from dvfsmodel.model.power.power_model import PowerModel
-from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points, is_timed
-from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.columns import Columns, first_known
 from dvfsmodel.profiles.profile import Profile
 
 TimeCurves = Callable[[Columns], TimeCurve]
-NINETY_PERCENT = 1.645  # standard deviations
-MOSTLY = 0.5
-HOLD_WIDTH = 0.025  # the share of the limit over which a reading goes from free to held
 
 
 def at_running_clocks(
     profiles: Sequence[Profile], gpu: Gpu, power: PowerModel, time_curves: TimeCurves
 ) -> list[Profile]:
     """Every row with the clock that it ran at. Where that was inferred, `requested_core_mhz` holds its cap."""
-    marked = [with_caps(profile, gpu, power.limit_w) for profile in profiles]
-    capped = [
-        index for index, each in enumerate(marked) if each.core_is_cap or any(map(_is_cap, each.other_clocks))
-    ]
+    marked, capped = list(profiles), []
+    for index in _in_doubt(profiles, power.limit_w):
+        marked[index] = with_caps(profiles[index], gpu, power.limit_w)
+        if any(row.core_is_cap for row in marked[index].rows):
+            capped.append(index)
     if not capped:
         return marked
     leading = with_leading_clocks([marked[index] for index in capped], gpu, power)
@@ -42,11 +39,6 @@ def at_running_clocks(
 def with_caps(workload: Profile, gpu: Gpu, default_w: float) -> Profile:
     """With `core_is_cap` on the rows whose clock is in doubt, and only on those."""
     shown_w = shown_limit_w(workload, default_w) if workload.other_clocks else None
-    for row in workload.rows:
-        if shown_w or row.core_is_cap or row.power_limit_w or (row.power_w or 0) > AT_LIMIT * default_w:
-            break
-    else:
-        return workload
 
     def marked(row: Profile) -> Profile:
         if not row.time_ms or not (row.power_limit_w or (row.core_mhz and row.mem_mhz)):
@@ -87,7 +79,7 @@ def with_leading_clocks(workloads: list[Profile], gpu: Gpu, power: PowerModel) -
         if all(row.core_is_cap or not is_timed(row) for row in each.rows) and each.core_is_cap
     }
     if places:
-        clocks = _lone_clocks_mhz([workloads[index].rows[at] for index, at in places.items()], gpu, power)
+        clocks = lone_clocks_mhz([workloads[index].rows[at] for index, at in places.items()], gpu, power)
         for (index, at), core_mhz in zip(places.items(), clocks.tolist(), strict=True):
             workloads[index] = _with_clocks(workloads[index], {at: core_mhz})
     return workloads
@@ -97,47 +89,6 @@ def leading_row(workload: Profile) -> Profile:
     """The first row if its clock is known, else the known one that drew the most."""
     known = [row for row in workload.rows if is_timed(row) and not row.core_is_cap]
     return workload if not workload.core_is_cap else max(known, key=lambda row: row.power_w or 0)
-
-
-def _lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
-    """The clock at which work that took this long draws its reading, or else its limit."""
-    columns, programs = Columns(rows), Programs(rows)
-    cap_mhz = columns.core_mhz
-    at, activity = Points.of(columns), power.typical.activity(columns, gpu)
-    curves = power.physics.curves(power.scale, activity, at)
-    estimate_w, error = power.estimated(columns, gpu, activity, at)
-    # A count is the same work at any clock, while a share of the peak is more work at a higher one.
-    faster = Columns(rows)
-    faster.core_mhz = 2 * at.core_mhz  # type: ignore[attr-defined]
-    doubled = power.physics.curves(power.scale, power.typical.activity(faster, gpu), Points.of(faster))
-    growth = np.clip(doubled.core_mj / curves.core_mj - 1, 0, 1)
-    curves = power.physics.anchored(curves, activity, at._replace(power_w=estimate_w))
-
-    def above_idle_w(core_mhz: Values) -> Values:
-        there = curves._replace(core_mj=curves.core_mj * (1 + growth * (core_mhz / at.core_mhz - 1)))
-        return programs.mean(there.unhindered_w(core_mhz, *at[1:3]) - curves.idle_w(core_mhz, at.mem_mhz))
-
-    def idle_w(core_mhz: Values) -> Values:
-        return programs.typical(curves.idle_w(core_mhz, at.mem_mhz))
-
-    limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
-    at_cap = idle_w(cap_mhz), above_idle_w(cap_mhz)
-    # An error in the idle power would be magnified with the pauses, so a reading tells only where they are few.
-    reading_w = np.where(programs.unpaused_share > MOSTLY, at_cap[0] + (reading_w - at_cap[0]) / programs.unpaused_share, np.nan)
-    peak_share = (at_cap[0] + curves.peak_ratio * (reading_w - at_cap[0])) / limit_w
-    held_chance, pinned_chance = (_chance(share) for share in (peak_share, reading_w / limit_w))
-    # Held work would have drawn more at its cap: as much more as the estimate and its error make likely.
-    # A job whose mean stays under the limit has only its peaks cut.
-    deviation = pinned_chance * programs.typical(error) / NINETY_PERCENT
-    free_w = reading_w * np.exp(held_chance * _mean_if_positive(np.log(sum(at_cap) / reading_w), deviation))
-    weight = first_known(np.maximum(free_w - at_cap[0], 1) / at_cap[1], curves.peak_ratio)
-    running_mhz = held_mhz(
-        lambda core_mhz: idle_w(core_mhz) + weight * above_idle_w(core_mhz),
-        first_known(reading_w, limit_w),
-        np.minimum(np.maximum(curves.lowest_mhz, min(gpu.core_clocks_mhz)), cap_mhz),
-        cap_mhz,
-    )
-    return np.where(held_chance < 0.01, cap_mhz, np.minimum(running_mhz, cap_mhz))
 
 
 def _with_other_clocks(
@@ -181,19 +132,14 @@ def _with_clocks(workload: Profile, clocks_mhz: dict[int, float]) -> Profile:
     return replace(rows[0], other_clocks=tuple(rows[1:])) if len(rows) > 1 else rows[0]
 
 
-def _is_cap(row: Profile) -> bool:
-    return row.core_is_cap
+def _in_doubt(profiles: Sequence[Profile], default_w: float) -> list[int]:
+    """A quick sieve for `with_caps`: rows with a limit or a cap, readings near the default limit or flat."""
+    counts, rows = Columns(profiles).every_row
+    firsts = counts.cumsum() - counts
+    is_limited = (rows.core_is_cap > 0) | (rows.power_limit_w > 0) | (rows.power_w > AT_LIMIT * default_w)
+    is_flat = rows.power_w > FLAT_POWER * np.fmax.reduceat(rows.power_w, firsts).repeat(counts)
+    return np.flatnonzero(np.add.reduceat(FLAT_ROWS * is_limited + is_flat, firsts) >= FLAT_ROWS).tolist()
 
 
 def _freedom(row: Profile) -> tuple[bool, float, float]:
     return row.core_is_cap, row.power_limit_w or np.inf, row.core_mhz or 0
-
-
-def _chance(share: Floats) -> Floats:
-    """That work is held, given what it draws as a share of the limit."""
-    return np.asarray(1 + np.tanh((share - AT_LIMIT) / HOLD_WIDTH)) / 2
-
-
-def _mean_if_positive(mean: Floats, deviation: Floats) -> Floats:
-    """Of a normal variable, to within a few percent of its deviation."""
-    return np.asarray((np.sqrt(mean**2 + 8 / np.pi * deviation**2) + mean) / 2)

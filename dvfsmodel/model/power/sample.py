@@ -97,7 +97,9 @@ class Sample:
         )
         shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
         shares *= min(1, MOST_WORKLOADS / shares.sum())
-        weights = [each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read]
+        weights = [
+            each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
+        ]
         return [*weights[:-1], HELD_POWER * weights[-1]]
 
     def misses(self, trials: Physics) -> list[Floats]:
@@ -124,7 +126,9 @@ class Sample:
         grid = cores, anchors.mem_mhz, self.grid_ms[:, None]
         peak_w, power_w = curves.peak_w(*grid), curves.unhindered_w(*grid)
         # A row that reads over its limit is known to have run at the lowest clock.
-        under = shares_under(peak_w[:, None], held.power_limit_w) * ~(AT_LIMIT * held.power_w > held.power_limit_w)
+        under = shares_under(peak_w[:, None], held.power_limit_w) * ~(
+            AT_LIMIT * held.power_w > held.power_limit_w
+        )
         under = np.maximum(under, shares_under(cores[:, None], curves.lowest_mhz))
         under = np.minimum(under, shares_under(cores[:, None], held.core_mhz))
         log_ms = np.log(self.grid_ms)

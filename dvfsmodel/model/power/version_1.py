@@ -22,7 +22,11 @@ def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
             "board_w": scale["power_w"],
             "mem_w_per_mhz": scale["power_w"] / scale["mem_mhz"],
         },
-        "typical": {"means": stored["typical_activity"], "deviations": stored["activity_spread"], "implied_share": 0},
+        "typical": {
+            "means": stored["typical_activity"],
+            "deviations": stored["activity_spread"],
+            "implied_share": 0,
+        },
         "errors": Errors(**stored["errors"])._asdict(),
         "limit_w": stored["limit_w"],
         "carried_over": stored["carried_over"],

@@ -64,7 +64,9 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
         if sample.has_activity.any()
     ])  # fmt: skip
     as_measured = level.weights > misses.POORER_VIEW
-    learner = fit_learner(ALGORITHM, level.features[as_measured], level.misses[as_measured], **LEARNER_SETTINGS)
+    learner = fit_learner(
+        ALGORITHM, level.features[as_measured], level.misses[as_measured], **LEARNER_SETTINGS
+    )
     return replace(prior, shared={**prior.shared, "learner": learner.to_dict()}, cards=cards)
 
 

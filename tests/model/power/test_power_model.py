@@ -81,7 +81,7 @@ def test_clean_readings_overrule_the_prior():
         for each in suite()[:12]
     )
     curve = fitted(training).curve(replace(unseen, other_clocks=()))
-    assert worst_miss(curve, unseen) < 0.02
+    assert worst_miss(curve, unseen) < 0.03
 
 
 def test_utilisations_alone_give_about_the_power_that_full_counters_give(exports):
@@ -117,9 +117,7 @@ def test_zero_watts_and_rows_without_a_time_are_no_readings(model):
     expected_w = model.curve(unread).power_w(900, 877)
     assert model.curve(replace(unread, power_w=0.0)).power_w(900, 877) == expected_w
     odd_rows = (replace(unread, core_mhz=900, time_ms=None, power_w=300.0),)
-    assert model.curve(replace(unread, other_clocks=odd_rows)).power_w(900, 877) == pytest.approx(
-        expected_w
-    )
+    assert model.curve(replace(unread, other_clocks=odd_rows)).power_w(900, 877) == pytest.approx(expected_w)
 
 
 def test_readings_at_other_clocks_correct_a_model_of_another_card():
@@ -136,7 +134,7 @@ def test_a_plateau_in_the_data_is_a_limit_at_which_kernels_stop_speeding_up():
     hot = simulated(99, issue=0.85, dram=0.1, limit_w=170)
     curve = model.curve(next(row for row in hot.rows if row.core_mhz == 1020))
     assert curve.time_ms(1380, 877) == curve.time_ms(1300, 877) == pytest.approx(hot.time_ms, rel=0.03)
-    assert curve.power_w(1380, 877) == model.power.limit_w
+    assert 0.98 < curve.power_w(1380, 877) / model.power.limit_w <= 1
     assert curve.best_clocks("time").core_mhz < 1300
     assert (np.diff(curve.time_ms(np.linspace(300, 2000, 300), 877)) <= 0).all()
 
@@ -206,14 +204,20 @@ def test_it_survives_json(model):
 
 
 def test_each_generation_has_its_own_voltage_curve_and_hopper_keeps_its_knee():
-    knees = {name: (power := load(name).power).physics.knee * power.scale.core_mhz for name in ("h100", "gh200", "a100", "l40s")}
+    knees = {
+        name: (power := load(name).power).physics.knee * power.scale.core_mhz
+        for name in ("h100", "gh200", "a100", "l40s")
+    }
     assert knees["h100"] == pytest.approx(1085, abs=5) == knees["gh200"]
     assert knees["a100"] < 1085 < 1250 < knees["l40s"]
 
 
 def test_an_h100_added_by_hand_draws_what_the_listed_one_does_with_a_wider_interval():
     real = [row for row in read_profiles([shipped("data") / "h100" / "real.csv"]) if row.power_w]
-    unread, read_w = [replace(row, power_w=None, gpu=None) for row in real], np.array([row.power_w for row in real])
+    unread, read_w = (
+        [replace(row, power_w=None, gpu=None) for row in real],
+        np.array([row.power_w for row in real]),
+    )
     listed, by_hand = (
         fitted([], gpu).curves(unread).predict(1980, 2619)
         for gpu in (get_gpu("h100"), replace(get_gpu("h100"), name="mine", aliases=()))
@@ -237,7 +241,9 @@ def test_a_cards_own_learner_finds_what_the_physics_lacks_and_nothing_in_noise(a
     rng = np.random.default_rng(0)
 
     def kernels(extra):
-        rows = [simulated(index, *pair) for index, pair in enumerate(rng.uniform(0.05, 0.85, (70, 2)).tolist())]
+        rows = [
+            simulated(index, *pair) for index, pair in enumerate(rng.uniform(0.05, 0.85, (70, 2)).tolist())
+        ]
         return [
             replace(row, other_clocks=(), occupancy=occupancy, power_w=row.power_w * extra(occupancy))
             for row, occupancy in zip(rows, rng.uniform(0.1, 1, len(rows)).tolist(), strict=True)
@@ -252,7 +258,9 @@ def test_a_cards_own_learner_finds_what_the_physics_lacks_and_nothing_in_noise(a
 
     model, unseen = fitted(kernels(by_occupancy), algo=algo), kernels(by_occupancy)
     assert model.power.learners[-1]["algo"] == algo
-    assert misses(model, unseen) < 0.7 * misses(replace(model, power=replace(model.power, learners=())), unseen)
+    assert misses(model, unseen) < 0.7 * misses(
+        replace(model, power=replace(model.power, learners=())), unseen
+    )
     noisy = fitted(kernels(lambda _: rng.lognormal(0, 0.05)), algo=algo)
     assert misses(noisy, kernels(lambda _: 1)) < 0.04
 

@@ -19,7 +19,13 @@ prefill,h100,1755,2619,60,695,0.25,0.97,0.75,1
 """
 # 2 × 8192³ operations in the time that an H100 takes for them.
 MATMUL = Profile(
-    kernel="matmul", gpu="h100", core_mhz=1980, mem_mhz=2619, time_ms=1.6, tensor_flops=1.1e12, dram_bytes=1.2e9
+    kernel="matmul",
+    gpu="h100",
+    core_mhz=1980,
+    mem_mhz=2619,
+    time_ms=1.6,
+    tensor_flops=1.1e12,
+    dram_bytes=1.2e9,
 )
 
 
@@ -84,7 +90,9 @@ def test_a_reading_at_the_limit_shows_that_the_top_clock_was_only_asked_for():
 def test_flat_power_at_the_top_of_a_sweep_is_a_limit_that_it_does_not_state():
     def row(core_mhz):
         running_mhz = min(core_mhz, 1350)
-        return replace(MATMUL, core_mhz=core_mhz, time_ms=2400 / running_mhz, power_w=500 * (running_mhz / 1350) ** 1.6)
+        return replace(
+            MATMUL, core_mhz=core_mhz, time_ms=2400 / running_mhz, power_w=500 * (running_mhz / 1350) ** 1.6
+        )
 
     first, *others = map(row, (1980, 1700, 1500, 1200, 1000, 800))
     curve = H100.curve(replace(first, other_clocks=tuple(others)))
@@ -133,8 +141,12 @@ def test_a_timing_under_a_limit_refines_a_limited_curve():
 def test_rows_with_a_limit_and_no_clock_train():
     limits_w = (300, 250, 200, 170, 140, 120)
     sweeps = [[job(limit_w, index, 120.0 + 15 * index) for limit_w in limits_w] for index in range(7)]
-    trained = fitted([replace(first, other_clocks=tuple(others)) for first, *others in sweeps], get_gpu("a40"))
-    before, after = (worst_time_miss(model.curve(job(300)), limits_w) for model in (dvfsmodel.load("a40"), trained))
+    trained = fitted(
+        [replace(first, other_clocks=tuple(others)) for first, *others in sweeps], get_gpu("a40")
+    )
+    before, after = (
+        worst_time_miss(model.curve(job(300)), limits_w) for model in (dvfsmodel.load("a40"), trained)
+    )
     assert after < 0.6 * before
 
 
