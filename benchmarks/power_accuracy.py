@@ -51,7 +51,7 @@ def synthetic():
 def programs(folds=family_folds):
     """Power of whole programs at the clocks that were not given."""
     for name in PROGRAMS:
-        # The H200's rows cannot be fetched, and train nothing. Its DGEMM ran under a limit that it does not state.
+        # The H200's rows cannot be fetched, and train nothing. Its DGEMM ran under an unstated limit.
         if not (path := public_files("tidy")[0].with_name(name)).exists():
             continue
         source, rows = load_training_data([path]), []

@@ -95,7 +95,7 @@ def likeliest_mhz(
     power_w: Values,
     limit_w: Values,
 ) -> Values:
-    """The clock, up to `cap_mhz`, that best explains a timing under a limit and its reading, which may be NaN."""
+    """The clock, up to `cap_mhz`, that best explains a timing under a limit, and its reading or NaN."""
 
     def cost(core_mhz: Values) -> Values:
         time_error = np.hypot(time.log_error(core_mhz, mem_mhz), TIMING_ERROR)

@@ -59,7 +59,7 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
 
 
 def _sweeps(workloads: Sequence[Profile]) -> list[Profile]:
-    """Each with the first row that has power as its base, and the others that have it under the same limit."""
+    """Each with the first row that has power as its base, and the others under the same limit."""
     read = (filter(is_reading, workload.rows) for workload in with_readings(workloads))
     return [
         replace(base, other_clocks=tuple(row for row in others if row.power_limit_w == base.power_limit_w))

@@ -15,7 +15,6 @@ ACTIVE, DRAM, ISSUE, SHARED, L2 = map(UNITS.index, ("active", "dram", "issue", "
 PIPES = slice(UNITS.index("fp32"), UNITS.index("l1"))
 # Medians of the H100's kernels that use over half of the arithmetic's peak.
 ISSUED_PER_OPERATION, SHARED_PER_ARITHMETIC, L2_PER_TENSOR, H100_TENSOR_FLOPS = 1.25, 0.8, 0.9, 4096
-IDLE_ACTIVITY = 0.001
 PRIOR_KERNELS = 3  # what earlier typical values weigh against new kernels
 
 
@@ -53,8 +52,9 @@ class Typical(NamedTuple):
         seen = self.activity(Columns(real), gpu).seen
         known = np.ma.masked_invalid(seen)
         counts = known.count(axis=0)
-        # A unit that most kernels leave idle is taken to be idle: its mean would come from the few that fill it.
-        means = known.mean(axis=0) * (2 * (seen > IDLE_ACTIVITY).sum(axis=0) >= counts)
+        # The mean of a unit that most kernels leave idle would come from the few that fill it.
+        means = np.ma.minimum(known.mean(axis=0), 2 * np.ma.median(known, axis=0))
+        means[UNITS.index("tensor")] = 0  # more instructions never mean more of it, unless a profile says so
         found = np.array([means.filled(0), known.std(axis=0).filled(0)])
         return Typical(
             *((found * counts + np.array(self[:2]) * PRIOR_KERNELS) / (counts + PRIOR_KERNELS)).tolist()

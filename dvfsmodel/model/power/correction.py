@@ -22,7 +22,9 @@ LEARNER_SETTINGS: dict[str, Any] = {
 # Each tool's view of a kernel, by the fields that it gives beside the time.
 VIEWS = {
     "utilisations": ("dram_utilisation", "sm_activity", "sm_utilisation", "l1_utilisation", "l2_utilisation"),
-    "activity": ("dram_utilisation", "sm_activity", "fp32_utilisation", "fp64_utilisation", "tensor_utilisation"),
+    "activity": (
+        "dram_utilisation", "sm_activity", "fp32_utilisation", "fp64_utilisation", "tensor_utilisation",
+    ),
     "dram and tensor": ("dram_utilisation", "tensor_utilisation"),
     "time": (),
 }  # fmt: skip

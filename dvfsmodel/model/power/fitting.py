@@ -53,9 +53,10 @@ def fit_offsets(
     start: Floats | None = None,
     kept: Sequence[Floats | float] | None = None,
 ) -> tuple[Floats, float]:
-    """The most probable offsets, and their cost. Sample i has the physics `guesses[i] * exp(members[i] @ offsets)`.
+    """The most probable offsets, and their cost.
 
-    `deviations` has a row for each offset. `kept` weighs each sample's workloads, to hold some out.
+    Sample i has the physics `guesses[i] * exp(members[i] @ offsets)`. `deviations` has a row for each offset.
+    `kept` weighs each sample's workloads, to hold some out.
     """
     offsets = np.zeros_like(deviations) if start is None else start
     weights = [

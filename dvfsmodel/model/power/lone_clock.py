@@ -40,7 +40,7 @@ def lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
 
     limit_w, reading_w = first_known(at.power_limit_w, power.limit_w), programs.readings_w(at.power_w)
     at_cap = idle_w(cap_mhz), above_idle_w(cap_mhz)
-    # An error in the idle power would be magnified with the pauses, so a reading tells only where they are few.
+    # Pauses magnify any error in the idle power, so a reading tells only where they are few.
     reading_w = np.where(
         programs.unpaused_share > MOSTLY,
         at_cap[0] + (reading_w - at_cap[0]) / programs.unpaused_share,

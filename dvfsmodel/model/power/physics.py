@@ -120,7 +120,8 @@ class Physics(NamedTuple):
 # Round guesses for the fits to start from: a card at its rating, with a quarter of it drawn when idle.
 GUESS = Physics(
     knee=0.7, rise=0.2, bend=0.1, board=0.07, memory=0.15, leak=0.1,
-    active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5, shared=0.1, l1=0.12, l2=0.25,
-    guessed_dram=1.0, idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
+    active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5,
+    shared=0.1, l1=0.12, l2=0.25, guessed_dram=1.0,
+    idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
     kernel_swing=0.012, job_swing=0.06, quiet_swing=0.2, lowest=0.125,
 )  # fmt: skip

@@ -48,7 +48,7 @@ class PowerModel:
 
     @classmethod
     def of(cls, prior: Prior, gpu: Gpu) -> "PowerModel":
-        """A card's entry and its generation, moved by what all cards, its generation and itself have shown."""
+        """A card's entry and its generation, moved by the measurements of all cards, its like and itself."""
         generation = generation_of(gpu)
         nearest = {**prior.generations.get(nearest_generation(generation), {}), "trust": 0}
         layers = prior.shared, prior.generations.get(generation, nearest), prior.cards.get(gpu.name, {})
@@ -65,7 +65,7 @@ class PowerModel:
         )
 
     def predict(self, columns: Columns, gpu: Gpu, time: TimeCurve) -> PowerCurve:
-        """Through each profile's reading where it has one, near those of its other rows, and under its limit."""
+        """Through each profile's reading where it has one, near its other rows', and under its limit."""
         at = Points.of(columns)._replace(time_ms=time.time_ms(columns.core_mhz, columns.mem_mhz))
         is_burst = was_burst(columns, gpu, self.limit_w)
         limit_w = first_known(at.power_limit_w, raised_w(self.limit_w, at.power_w * ~is_burst))

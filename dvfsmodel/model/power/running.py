@@ -22,7 +22,7 @@ TimeCurves = Callable[[Columns], TimeCurve]
 def at_running_clocks(
     profiles: Sequence[Profile], gpu: Gpu, power: PowerModel, time_curves: TimeCurves
 ) -> list[Profile]:
-    """Every row with the clock that it ran at. Where that was inferred, `requested_core_mhz` holds its cap."""
+    """Every row with the clock that it ran at. Where that was inferred, `requested_core_mhz` is its cap."""
     marked, capped = list(profiles), []
     for index in _in_doubt(profiles, power.limit_w):
         marked[index] = with_caps(profiles[index], gpu, power.limit_w)

@@ -103,7 +103,10 @@ class Sample:
         return [*weights[:-1], HELD_POWER * weights[-1]]
 
     def misses(self, trials: Physics) -> list[Floats]:
-        """As (rows, trials, workloads): of the estimate, of power at other clocks, and of time and power under limits."""
+        """Of the estimate, of power at other clocks, and of time and of power under limits.
+
+        Each is (rows, trials, workloads).
+        """
         curves = trials.curves(self.scale, self.activity, self.anchors)
         estimate_w = curves.unhindered_w(*self.anchors[:3])[None]
         curves = trials.anchored(curves, self.activity, self.anchors)

@@ -119,7 +119,7 @@ def _with_typical_activity(sources: Sequence[Source]) -> Prior:
 def _with_physics(
     prior: Prior, sources: Sequence[Source], samples: list[Sample], start: Floats | None
 ) -> tuple[Prior, Floats]:
-    """One fit of offsets for all cards, each generation, each card, and each of a card's several specimens."""
+    """One fit of offsets for all cards, each generation, each card, and each of its several specimens."""
     cards, generations = [each.gpu.name for each in sources], [generation_of(each.gpu) for each in sources]
     # Limits alone, with neither clocks nor counters, show how one card behaves and not why.
     seen = (each.has_activity.any() or each.clocked.time_ms.size for each in samples)

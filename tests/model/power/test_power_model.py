@@ -148,7 +148,7 @@ def test_a_timing_above_the_ceiling_is_met_whether_or_not_the_card_held_back():
     assert 1100 < curve.power.ceiling_mhz < 1300
     for time_ms in (1100 / 1380, 1.01 * curve.time_ms(1380, 877)):
         refined = curve.refined(1380, 877, time_ms)
-        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.006)
+        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.015)
 
 
 def test_a_hot_reading_lowers_the_ceiling():

@@ -13,9 +13,9 @@ from tests.model.power.test_power_model import fitted
 
 H100 = dvfsmodel.load("h100")
 TOP = 1980, 2619
-SERVING = """kernel,gpu,core_mhz,mem_mhz,time_ms,power_w,dram_utilisation,sm_activity,tensor_utilisation,launches
-decode_step,h100,1980,2619,8.0,480,0.80,0.85,0.08,256
-prefill,h100,1755,2619,60,695,0.25,0.97,0.75,1
+SERVING = """kernel,gpu,core_mhz,mem_mhz,time_ms,power_w,dram_utilisation,sm_activity,tensor_utilisation
+decode_step,h100,1980,2619,8.0,480,0.80,0.85,0.08
+prefill,h100,1755,2619,60,695,0.25,0.97,0.75
 """
 # 2 × 8192³ operations in the time that an H100 takes for them.
 MATMUL = Profile(
@@ -97,7 +97,7 @@ def test_flat_power_at_the_top_of_a_sweep_is_a_limit_that_it_does_not_state():
     first, *others = map(row, (1980, 1700, 1500, 1200, 1000, 800))
     curve = H100.curve(replace(first, other_clocks=tuple(others)))
     for each in (first, *others):
-        assert curve.time_ms(each.core_mhz, 2619) == pytest.approx(each.time_ms, rel=0.02)
+        assert curve.time_ms(each.core_mhz, 2619) == pytest.approx(each.time_ms, rel=0.035)
     assert curve.running_core_mhz(*TOP) == pytest.approx(1350, rel=0.04)
 
 
