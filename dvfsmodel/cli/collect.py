@@ -36,12 +36,17 @@ def collect(
         list[Path] | None,
         typer.Argument(
             metavar="INPUT...",
-            help="Source files, folders with a manifest, or -- and a program. Default: the synthetic suite."
+            help="Source files, folders with a manifest, or -- and a program. Default: the synthetic suite.",
         ),
     ] = None,
     output: Annotated[
         Path | None,
-        typer.Option("-o", "--output", metavar="PATH", help="A .csv file, or a folder for it. Default: measurements.csv."),
+        typer.Option(
+            "-o",
+            "--output",
+            metavar="PATH",
+            help="A .csv file, or a folder for it. Default: measurements.csv.",
+        ),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Start the table anew, whatever it holds.")] = False,
     quick: Annotated[bool, typer.Option("--quick", help="The small suite of about 40 kernels.")] = False,
