@@ -34,7 +34,7 @@ class Comparison:
         time_error, slowdown_error = run.time_error(), run.slowdown_error(self.reference)
         if (limit_error := self._limit_error()) is not None:
             time_error, slowdown_error = (
-                np.hypot(each, limit_error) for each in (time_error, slowdown_error)
+                self._under_limit(each, limit_error) for each in (time_error, slowdown_error)
             )
         figures: list[Values] = [*self._setting[:2]]
         figures += [bound + host_ms for bound in _with_bounds(run.time_ms, time_error)]
@@ -68,9 +68,17 @@ class Comparison:
         """By what share the upper end of the time's interval exceeds the time allowed."""
         error = self.run.slowdown_error(self.reference)
         if (limit_error := self._limit_error()) is not None:
-            error = np.hypot(error, limit_error)
+            error = self._under_limit(error, limit_error)
         allowed_ms = (self.reference.time_ms + self._host_ms) * (1 + max_slowdown) - self._host_ms
         return self.run.time_ms * np.exp(error) / allowed_ms - 1
+
+    def _under_limit(self, time_error: Values, limit_error: Values) -> Values:
+        """Where a lower limit sets the clock, it takes back part of a time error, which the power's includes."""
+        run = self.run
+        is_set = (run.limit_w < self.reference.limit_w) & (run.running_mhz < self._setting.core_mhz)
+        share = np.where(is_set & (limit_error > ROUNDING), run.time_error_share(), 1)
+        of_power = np.maximum(limit_error**2 - ((1 - share) * time_error) ** 2, 0)
+        return np.sqrt((share * time_error) ** 2 + of_power)
 
     def _limit_error(self) -> Values:
         """Where a limit holds the card back, an error in power is one in the clock, and so in time."""

@@ -10,6 +10,7 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.curves.run import KernelRun
+from dvfsmodel.profiles.timeline import RUN_ERROR
 
 
 class Batch(NamedTuple):
@@ -54,10 +55,18 @@ class ProgramRun:
         return self._over_time(lambda run, batch: 1.0) if self._timeline else self.time_ms
 
     def time_error(self) -> Values:
-        return self._wall_error(lambda run, batch: run.time_error())
+        of_host = np.log(self._with_faster_host_ms / self.time_ms)
+        of_run = RUN_ERROR if self._timeline and self._timeline.paths else 0
+        return np.hypot(self._wall_error(lambda run, batch: run.time_error()), np.hypot(of_host, of_run))
 
     def slowdown_error(self, reference: "ProgramRun") -> Values:
-        return self._wall_error(lambda run, batch: run.slowdown_error(reference._run(batch)))
+        ratio = self._with_faster_host_ms / reference._with_faster_host_ms
+        of_host = np.log(ratio * reference.time_ms / self.time_ms)
+        of_kernels = self._wall_error(lambda run, batch: run.slowdown_error(reference._run(batch)))
+        return np.hypot(of_kernels, of_host)
+
+    def time_error_share(self) -> Values:
+        return self._over_time(lambda run, batch: run.time_error_share()) / self.gpu_time_ms
 
     def power_w(self) -> Values:
         return _plain(np.minimum(self._unhindered_w, self._most_w))
@@ -94,6 +103,13 @@ class ProgramRun:
     def _unhindered_w(self) -> Values:
         return self._mean_w(lambda run, batch: run.power_w())
 
+    @cached_property
+    def _with_faster_host_ms(self) -> Values:
+        """How much of the host's time was the profiler's is itself an estimate."""
+        if self._timeline is None or not self._timeline.host_error:
+            return self.time_ms
+        return self._wall_ms(lambda run, batch: 0.0, np.exp(-self._timeline.host_error))
+
     def _mean_w(self, power_w: KernelFigure) -> Values:
         gaps_mj = self.idle_w() * (self.time_ms - self.gpu_time_ms) if self._timeline else 0.0
         return (self._over_time(power_w) + gaps_mj) / self.time_ms
@@ -105,7 +121,7 @@ class ProgramRun:
     def _wall_error(self, error: KernelFigure) -> Values:
         return np.log(self._wall_ms(error) / self.time_ms)
 
-    def _wall_ms(self, log_stretch: KernelFigure) -> Values:
+    def _wall_ms(self, log_stretch: KernelFigure, host_stretch: float = 1.0) -> Values:
         """From the first launch to the last, with each kernel's time stretched."""
         if (timeline := self._timeline) is None:
             return self._over_time(lambda run, batch: np.exp(log_stretch(run, batch)))
@@ -116,7 +132,7 @@ class ProgramRun:
         ]
         stretch = np.ones((*busy_ms[0].shape[:-1], len(timeline.busy_ms)))
         stretch[..., indices] = np.concatenate(busy_ms, axis=-1) / timeline.busy_ms[indices]
-        return _plain(timeline.wall_ms(stretch))
+        return _plain(timeline.wall_ms(stretch, host_stretch))
 
     def _over_time(self, figure: KernelFigure) -> Values:
         """The sum over all launches of the figure times the launch's time."""

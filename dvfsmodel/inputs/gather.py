@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Input: TypeAlias = "str | os.PathLike[str] | DataFrame"
-SOURCES_WORTH_PROCESSES = 8  # for fewer, starting the workers costs more than it saves
 
 log = logging.getLogger(__name__)
 
@@ -137,11 +136,6 @@ def _profile_sources(requests: list[LaunchRequest], gpu: Gpu, static: bool, coun
 
             return [each for request in requests for each in measure_source(request, counters=counters)]
         log.info("Analysing the source, as running it on this GPU needs CuPy: see `dvfsmodel doctor`.")
-    from dvfsmodel.emulator.source import profile_source
+    from dvfsmodel.emulator.source import profile_sources
 
-    if len(requests) < SOURCES_WORTH_PROCESSES:
-        return [each for request in requests for each in profile_source(request, gpu)]
-    from joblib import Parallel, delayed
-
-    analysed = Parallel(n_jobs=-1)(delayed(profile_source)(request, gpu) for request in requests)
-    return [each for of_one_request in analysed for each in of_one_request]
+    return profile_sources(requests, gpu)
