@@ -131,11 +131,11 @@ def at_low_clocks(fold: Fold, gpu: Gpu) -> Iterator[Answer]:
 
 
 def carried_over(fold: Fold, gpu: Gpu) -> Iterator[Answer]:
-    """The card is left out of the priors. Then it gives no sweep, or its other kernels' sweeps."""
-    settings = without_card(gpu.name, fold.settings, [PART, "power"])
+    """The card is left out of the prior. Then it gives no sweep, or its other kernels' sweeps."""
+    settings = without_card(gpu.name, fold.settings, [PART])
     for method, training in ("carried over", []), ("trained on the card", fold.training):
         model = _trained(training, gpu, settings)
-        yield from (_answer(method, model, sweep, with_power=True) for sweep in fold.scored)
+        yield from (_answer(method, model, sweep) for sweep in fold.scored)
     yield from (Answer("1/clock", sweep, inverse_clock_ms(sweep)) for sweep in fold.scored)
 
 
