@@ -43,6 +43,7 @@ class Features(NamedTuple):
     blocks_per_sm: Floats
     block_cycles: Floats  # an SM's cycles for each of its blocks
     thread_cycles: Floats
+    grid_width: Floats  # in log; attention has a block there for each tile of queries
     threads: Floats
     registers: Floats
     shared_kib: Floats
@@ -54,6 +55,7 @@ class Features(NamedTuple):
     tile_intensity: Floats  # operations for each byte of its inputs, in a 16-bit format
     is_backward: Floats
     is_costly: Floats
+    is_copy: Floats
     kind: Floats  # its place in KINDS
 
     def is_of(self, kind: str) -> NDArray[np.bool_]:
@@ -88,6 +90,7 @@ def features(profiles: Sequence[Profile], gpu: Gpu) -> Features:
         np.log(blocks / gpu.sms),
         np.log(sm_cycles / blocks),
         np.log(sm_cycles / (blocks * threads)),
+        np.log([each.grid[0] if each.grid else nan for each in profiles]),
         threads,
         columns.registers,
         columns.shared_bytes / 1024,
@@ -135,5 +138,6 @@ def _of_name(kernel: str, form: str | None, gpu: Gpu) -> tuple[float, ...]:
         prod(tile) / sum(tile),
         bool(_BACKWARD.search(kernel)),
         bool(_COSTLY.search(kernel)),
+        "copy" in kernel,
         [*KINDS, kind].index(kind),
     )

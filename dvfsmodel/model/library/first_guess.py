@@ -23,6 +23,8 @@ def first_guess(seen: Features) -> dict[str, Floats]:
     streaming = np.where(seen.multiplies > 0, OTHER_PRODUCTS, NO_PRODUCTS)
     for kind, sureness in STREAMING.items():
         streaming[seen.is_of(kind)] = sureness
+    # One tile of queries reads the keys and values once, as in decoding.
+    streaming[seen.is_of("attention") & (seen.grid_width == 0)] = 1
     by_tile = 1 / (1 + (seen.tile_intensity / BALANCED_TILE) ** 6)
     streaming = np.where(seen.is_of("product"), first_known(by_tile, streaming), streaming)
     filled = np.fmin(np.exp(seen.blocks_per_sm) / FULL_BLOCKS_PER_SM, 1) * ramp(seen)

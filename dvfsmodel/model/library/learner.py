@@ -22,8 +22,10 @@ CARD = "h100"  # that the operators were measured on
 # `clock` is of the default: the card slows itself under tensor work, before any power limit acts.
 UNITS = ("dram", "tensor", "lanes", "issue", "shared", "l2", "active", "occupancy", "writes", "clock")
 # A few operators fall on a slow path of their library, so large misses count in proportion, not squared.
-GBDT = {"trees": 120, "max_depth": 5, "learning_rate": 0.06, "min_child_weight": 2, "colsample_bynode": 0.5}
-GBDT |= {"objective": "reg:pseudohubererror", "huber_slope": 0.15, "base_score": 0}  # type: ignore[dict-item]
+GBDT: dict[str, Any] = {"objective": "reg:pseudohubererror", "huber_slope": 0.15, "base_score": 0}
+GBDT |= {"trees": 80, "max_depth": 5, "learning_rate": 0.08, "min_child_weight": 2, "colsample_bynode": 0.5}
+# DRAM matters most, and is the hardest to tell.
+FINER = {"trees": 250, "max_depth": 6, "learning_rate": 0.04, "subsample": 0.7, "colsample_bynode": 0.3}
 SVR = {"C": 0.5, "epsilon": 0.01}
 MIDDLE = 0.3  # where the shares without a first guess start from
 
@@ -38,8 +40,9 @@ class LibraryKernels:
         for unit in UNITS:
             misses = measured[unit] - first.get(unit, MIDDLE)
             known = ~np.isnan(misses) & _has(seen, unit)
+            gbdt = GBDT | FINER if unit == "dram" else GBDT
             learners[unit] = fit_learner(
-                algo, matrix[known], misses[known], weights=weights[known], gbdt=GBDT, svr=SVR
+                algo, matrix[known], misses[known], weights=weights[known], gbdt=gbdt, svr=SVR
             )
         return cls(learners)
 
