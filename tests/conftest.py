@@ -13,6 +13,7 @@ SHARED = ROOT.parent / "shared"
 def _safe_environment(tmp_path_factory):
     """No test may change a real clock or touch the user's cache."""
     os.environ["DVFSMODEL_NO_CLOCK_CHANGES"] = "1"
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
     os.environ["DVFSMODEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["DVFSMODEL_HOME"] = str(tmp_path_factory.mktemp("home"))
 

@@ -73,7 +73,7 @@ class Comparison:
         return self.run.time_ms * np.exp(error) / allowed_ms - 1
 
     def _under_limit(self, time_error: Values, limit_error: Values) -> Values:
-        """Where a lower limit sets the clock, it takes back part of a time error, which the power's includes."""
+        """A limit that sets the clock takes back part of a time error, since slower work draws less."""
         run = self.run
         is_set = (run.limit_w < self.reference.limit_w) & (run.running_mhz < self._setting.core_mhz)
         share = np.where(is_set & (limit_error > ROUNDING), run.time_error_share(), 1)

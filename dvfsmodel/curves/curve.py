@@ -17,7 +17,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
 FORMAT = "dvfsmodel curve"
-FORMAT_VERSIONS = (1, 2)  # the second adds `time.host` and `reference_power`
+FORMAT_VERSIONS = (1, 2)  # the second adds `time.host`, `time.near_timings` and `reference_power`
 NEGLIGIBLE = 1e-5  # of the time
 
 
@@ -115,7 +115,8 @@ class Curve(Kernels[float]):
         """The lowest that describes this curve, so that the simpler formula serves wherever it can."""
         formula, clocks = self.time.formula, self.pairs.arrays
         host_share = 1 - formula._replace(host=0.0).time_ms(*clocks) / formula.time_ms(*clocks)
-        return 2 if self.reference_power or host_share.max() > NEGLIGIBLE else 1
+        has_more = self.reference_power or "near_timings" in self.time.to_dict()
+        return 2 if has_more or host_share.max() > NEGLIGIBLE else 1
 
     def _name(self, index: int) -> str:
         return self.kernel

@@ -64,11 +64,11 @@ class Program(Tunable[float]):
             return self.fleet
 
         def under(limit_w: float) -> PowerCurve:
-            return power._replace(
-                ceiling_mhz=np.minimum(self._held(limit_w)[0], self._phase_ceilings_mhz(limit_w)),
-                limit_w=NO_LIMIT,
-                set_limit_w=limit_w,
-            )
+            ceiling_mhz = np.minimum(self._held(limit_w)[0], self._phase_ceilings_mhz(limit_w))
+            is_held, top_mhz = ceiling_mhz < NO_LIMIT, FURTHEST_CLOCK * self.pairs.core_range_mhz[1]
+            held_w = self._unhindered._run(np.minimum(ceiling_mhz, top_mhz), self.reference.mem_mhz).power_w()
+            most_w = np.where(is_held, held_w, NO_LIMIT)
+            return power._replace(ceiling_mhz=ceiling_mhz, limit_w=most_w, set_limit_w=limit_w)
 
         held = replace(
             self.fleet, power=under(self._own_limit_w), reference=self.reference, reference_power=None

@@ -27,6 +27,13 @@ def test_the_kernels_of_a_trace_run_at_the_programs_clock(exports):
     kernels = dvfsmodel.predict(trace, power_limit_w=500)
     assert {each["running_core_mhz"] for each in kernels} == {whole["running_core_mhz"]}
     assert kernels[0]["total_time_ms"] == pytest.approx(whole["gpu_time_ms"])
+    own = dvfsmodel.predict(trace)
+    for free, before in zip(
+        dvfsmodel.predict(trace, core_mhz=own[0]["running_core_mhz"] - 1), own, strict=True
+    ):
+        assert (free["energy_saving"], free["power_w"]) == pytest.approx(
+            (0, before["power_w"]), abs=0.01, rel=0.01
+        )
     assert max(each["power_high_w"] for each in kernels) <= 500
 
 
