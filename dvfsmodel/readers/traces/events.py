@@ -18,6 +18,7 @@ from dvfsmodel.readers.traces.host import HOST_ERROR, HostCalls, launches_and_ca
 from dvfsmodel.readers.traces.lane import FIXED, Events, Ints, lane_of
 from dvfsmodel.readers.traces.replay import longest_paths
 
+MOST_SKEW_MS = 1000  # a kernel that starts longer before its launch has lost its timestamp
 PAUSE_MS = 100
 TIMESTAMP_MS = 0.0005  # what a profiler adds on the GPU between two kernels
 SHORTEST_MS = 1e-6  # older profilers round a short kernel's time down to nothing
@@ -71,6 +72,8 @@ def traced_rows(device: str, events: GpuEvents, host: HostCalls | None = None) -
     called_ms, issued_ms, calls = launches_and_calls(host, correlation, start_ms, end_ms, reads_back)
     # Time runs from the first launch to the last: loading a model's weights before it is not the program's.
     is_kernel = np.isin(work, kernels)
+    if (is_kernel & (is_placed := start_ms > called_ms - MOST_SKEW_MS)).any():
+        is_kernel &= is_placed
     span_ms = start_ms[is_kernel].min(), end_ms[is_kernel].max()
     within = is_kernel | ((end_ms > span_ms[0]) & (start_ms < span_ms[1]))
     timed = Events(workloads[work], start_ms.clip(*span_ms), end_ms.clip(*span_ms), called_ms, issued_ms)

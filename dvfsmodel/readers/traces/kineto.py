@@ -22,11 +22,11 @@ _NONE = msgspec.Raw(b"null")
 
 
 class Arguments(msgspec.Struct, gc=False):
-    device: int | None = None
+    device: int | str | None = None
     correlation: int = -1
     external: int = msgspec.field(name="External id", default=-1)
-    grid: tuple[int, int, int] | None = None
-    block: tuple[int, int, int] | None = None
+    grid: tuple[int, ...] | str | None = None  # a compiled operator's is text
+    block: tuple[int, ...] | str | None = None
     registers: float | None = msgspec.field(name="registers per thread", default=None)
     shared_bytes: float | None = msgspec.field(name="shared memory", default=None)
     blocks_per_sm: float | None = msgspec.field(name="blocks per SM", default=None)

@@ -12,6 +12,7 @@ import numpy as np
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.readers.files import File
 from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.traces.events import COPY, COPY_TO_HOST, GpuEvents, Work, traced_rows
@@ -63,7 +64,7 @@ class _Spans:
         self._numbers = array("d")
 
     def add(self, key: Hashable, event: "Event", link: int, thread: int = 0) -> None:
-        self._numbers.extend((event.ts, event.dur or 0, self.keys[key], link, thread))
+        self._numbers.extend((event.ts, max(event.dur or 0, 0), self.keys[key], link, thread))
 
     def columns(self, origin_us: float) -> tuple[Floats, Floats, Any, Any, Any]:
         """Start and duration in ms, key, link and thread."""
@@ -145,12 +146,18 @@ def traced_gpus(file: File) -> Iterator[tuple[int | str, GpuEvents, HostCalls, R
     operators = OperatorCalls(list(trace.operators.keys), *trace.operators.columns(trace.origin_us))
     for index, spans in sorted(trace.gpus.items(), key=lambda item: str(item[0]).zfill(4)):
         start_ms, duration_ms, work, correlation, external = spans.columns(trace.origin_us)
-        works = [Work(*launch) for launch, _ in spans.keys]
+        works = [
+            Work(name, _shape(grid), _shape(block), *rest) for (name, grid, block, *rest), _ in spans.keys
+        ]
         events = GpuEvents(
             works=works, work=work, start_ms=start_ms, duration_ms=duration_ms, correlation=correlation
         )
         card = _card(devices.get(index), spans.keys)
         yield index, with_operations(events, external, operators, host), host, card
+
+
+def _shape(sizes: Any) -> Dim3 | None:
+    return sizes if isinstance(sizes, tuple) and len(sizes) == 3 and min(sizes) > 0 else None
 
 
 def _copy(name: str) -> tuple[Work, None]:
@@ -163,5 +170,5 @@ def _card(device: "Device | None", launches: Iterable[tuple[Any, float | None]])
         capability = device.compute_major and device.compute_major + device.compute_minor / 10
         facts = {"gpu": device.name, "compute_capability": capability, "sms": device.num_sms}
         return {name: fact for name, fact in facts.items() if fact}
-    sms = [prod(launch[1]) / per_sm for launch, per_sm in launches if per_sm and launch[1]]
+    sms = [prod(launch[1]) / per_sm for launch, per_sm in launches if per_sm and _shape(launch[1])]
     return {"sms": float(round(median(sms)))} if sms else {}

@@ -82,6 +82,15 @@ def test_what_some_releases_print_for_numbers_and_names_is_read(tmp_path):
     assert totals(read_profiles(written(tmp_path, text))) == totals(read_profiles([EXAMPLE]))
 
 
+def test_a_kernel_that_lost_its_timestamp_or_its_grid_is_counted_and_spoils_nothing(tmp_path, trace):
+    trace["traceEvents"][0]["args"] |= {"grid": "grid(4096,)", "device": "cuda:0"}
+    kernels(trace)[5]["ts"], kernels(trace)[6]["args"]["grid"] = -1e9, [0, 0, 0]
+    spoilt, clean = read_profiles(written(tmp_path, trace)), read_profiles([EXAMPLE])
+    assert totals(spoilt) == pytest.approx(totals(clean))
+    walls_ms = [each[0].timeline.wall_ms(np.ones(len(each))) for each in (spoilt, clean)]
+    assert walls_ms[0] == pytest.approx(walls_ms[1], rel=0.01)
+
+
 def test_a_trace_of_the_cpu_alone_says_what_to_record(tmp_path, trace):
     trace["traceEvents"] = [event for event in trace["traceEvents"] if event["cat"] == "cpu_op"]
     with pytest.raises(DvfsError, match=r"ProfilerActivity\.CUDA"):
