@@ -78,9 +78,8 @@ def main() -> None:
         sampled = f"{seconds(emulate, large, GPU):8.2f}{MATMUL_TARGET_S:8}{seconds(emulate, small, GPU):8.2f}"
         print(f"{name:24}{sampled}{seconds(Survey(small, GPU).exact_run):16.2f}")
     for name, statement in STATEMENTS.items():
-        print(
-            f"{LONG_STATEMENTS:,} statements {name}: {seconds(long_kernel, statement):.1f} s (target {LONG_TARGET_S})"
-        )
+        long_s = seconds(long_kernel, statement)
+        print(f"{LONG_STATEMENTS:,} statements {name}: {long_s:.1f} s (target {LONG_TARGET_S})")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 

@@ -83,12 +83,12 @@ def _draw(ax: Axes, shown: Sequence[tuple[Explanation, dict[str, Any]]]) -> None
         slope = peaks[name] / 1e12
         ax.plot(x, np.minimum(slope * x, highest), color=colour, linewidth=1.3)
         at = highest / slope / 6
-        angle = np.degrees(np.arctan2(slope * at, at))
+        height = slope * at * (1.08 if name == "L2" else 0.9)
         ax.text(
             at,
-            slope * at * (1.08 if name == "L2" else 0.9),
+            height,
             f"{name} {slope:.3g} TB/s",
-            rotation=angle,
+            rotation=np.degrees(np.arctan2(height, at)),
             transform_rotates_text=True,
             rotation_mode="anchor",
             va="bottom" if name == "L2" else "top",

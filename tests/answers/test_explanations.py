@@ -11,7 +11,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.plots.roofline import roofline_figure
 from dvfsmodel.profiles.profile import Profile
 
-TRANSPOSES = Path(__file__).parents[1] / "emulator" / "faults" / "transposes.cu"
+TRANSPOSES = Path(__file__).parents[2] / "examples" / "transposes.cu"
 CODE = """#define I (blockIdx.x * blockDim.x + threadIdx.x)
 #define WORK for (int j = 0; j < n; j++) v = v * v + 1
 __global__ void plain(float* a, int n) { float v = a[I]; WORK; a[I] = v; }

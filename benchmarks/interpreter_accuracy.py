@@ -1,0 +1,35 @@
+"""The interpreter's counts against Nsight Compute's: the table of docs/interpreter.md. It needs no GPU."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from dvfsmodel.evaluation.absolute import score_counts
+from dvfsmodel.readers.read import read_profiles
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def errors(warm: str, cold: str) -> pd.DataFrame:
+    """In percent, by kernel."""
+    interpreted = read_profiles([DATA / "h100" / f"{warm}-emulated.csv"])
+    of_warm, of_cold = (
+        score_counts(read_profiles([DATA / "h100" / f"{name}.csv"]) + interpreted).set_index("kernel")
+        for name in (warm, cold)
+    )
+    return of_warm.rename(columns={"dram_bytes": "warm_dram_bytes"}).assign(dram_bytes=of_cold["dram_bytes"])
+
+
+def main() -> None:
+    real = errors("real", "cold/real")
+    is_frozen = real.index.isin((DATA / "frozen.txt").read_text().split())
+    sets = {
+        "held-out": errors("held-out/real", "cold/held-out"),
+        "frozen": real[is_frozen],
+        "open": real[~is_frozen],
+    }
+    print(pd.concat({name: each.quantile([0.5, 0.9]).T for name, each in sets.items()}, axis=1).round(1))
+
+
+if __name__ == "__main__":
+    main()
