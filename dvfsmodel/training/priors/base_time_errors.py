@@ -12,7 +12,7 @@ from dvfsmodel.model.base_time.base_time import estimator_of
 from dvfsmodel.model.base_time.errors import Errors, error_drivers
 from dvfsmodel.model.base_time.estimator import Timed
 from dvfsmodel.model.base_time.examples import EXAMPLES
-from dvfsmodel.model.calibration import error_scale, trust
+from dvfsmodel.model.calibration import COVERAGE, error_scale, trust
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.training.priors.building import Trial
@@ -85,11 +85,14 @@ def fitted_errors(
 
     def fitted(start: Errors, among: Floats) -> Errors:
         terms = ["always", "beside_dram", "idle", "cached"] + ["unknown"] * (kind == "source")
-        own = fitted_terms(start, terms, lambda each: each.of(whole.drivers), left, whole.families, among)
         # The interpreter was developed on the open kernels, so only the frozen ones are missed as users' are.
-        if kind == "source":
+        # They set the scale, and so must have no say in the shape.
+        is_telling = (among * whole.is_frozen > 0) & (kind == "source")
+        shaping = among * ~is_telling
+        own = fitted_terms(start, terms, lambda each: each.of(whole.drivers), left, whole.families, shaping)
+        if is_telling.any():
             own = own.scaled(
-                error_scale(left, own.of(whole.drivers), whole.families, among * whole.is_frozen)
+                _steady_scale((left / own.of(whole.drivers))[is_telling], whole.families[is_telling])
             )
         return own
 
@@ -112,6 +115,15 @@ def fitted_errors(
         for name in generations
     }
     return fitted(errors, weights)._replace(new_card=new_card), by_generation
+
+
+def _steady_scale(sizes: Floats, families: Floats) -> float:
+    """The conformal quantile by Harrell and Davis's estimate: among 40 kernels, a plain one rests on one."""
+    from scipy.stats.mstats import hdquantiles
+
+    names, places = np.unique(families, return_inverse=True)
+    of_family = np.bincount(places, np.abs(sizes)) / np.bincount(places)  # a kernel is timed on two cards
+    return float(hdquantiles(of_family, [min(COVERAGE * (1 + 1 / len(names)), 1)])[0])
 
 
 def _joined(trials: Sequence[Trial], kind: str, view: View = None) -> Misses | None:
