@@ -175,6 +175,24 @@ def test_standard_input_must_be_given(tmp_path, caplog):
     assert summary(run(["input", "<", tmp_path / "size.txt"])) == [("repeat", 6, 32, 1, "main")]
 
 
+def test_helpers_in_c_and_features_that_cuda_removed_are_built_with_it(tmp_path):
+    (tmp_path / "sizes.h").write_text('extern "C" int blocks(void);\n')
+    (tmp_path / "sizes.c").write_text("int blocks(void) { int new = 11; return new; }\n")
+    (tmp_path / "old.cu").write_text("""#include "sizes.h"
+        texture<float, 2> image;
+        __global__ void k(float* a) { if (__any(a[0] > 0)) a[threadIdx.x] = tex2D(image, 0, 0); }
+        int main() {
+          float* a;
+          if (cudaMalloc(&a, 256)) return 1;
+          image.filterMode = cudaFilterModeLinear, image.addressMode[0] = cudaAddressModeWrap;
+          cudaBindTexture(0, image, a, 256);
+          k<<<blocks(), 64>>>(a);
+        }""")
+    [launch] = run(None, tmp_path / "old.cu")
+    assert summary([launch]) == [("k", 11, 64, 1, "main")]
+    assert launch.variables["image"].textures == (0,)
+
+
 def test_a_main_that_cannot_be_built_or_run_is_one_line(source, caplog):
     broken = source("__global__ void k(int* a) { *a = 1; }\nint main() { k<<<1, size>>>(0); }\n")
     with caplog.at_level(logging.WARNING):

@@ -12,14 +12,19 @@ DVFSMODEL_SHUFFLE(__shfl_down)
 DVFSMODEL_SHUFFLE(__shfl_xor)
 
 // A declaration `texture<...> name` is rewritten to a __device__ variable of this type.
-template <class T, int shape = 1, int normalised = 0>
-struct dvfsmodel_texture {
+struct dvfsmodel_texture_settings {
   cudaTextureObject_t handle;
+#ifdef DVFSMODEL_HOST_CODE
+  int normalized, filterMode, addressMode[3];
+  cudaChannelFormatDesc channelDesc;
+#endif
+};
+template <class T, int shape = 1, int normalised = 0>
+struct dvfsmodel_texture : dvfsmodel_texture_settings {
   typedef T texel;
 };
 template <class T, int shape>
-struct dvfsmodel_texture<T, shape, 1> {
-  cudaTextureObject_t handle;
+struct dvfsmodel_texture<T, shape, 1> : dvfsmodel_texture_settings {
   static __device__ float widened(int);
   template <class Vector>
   static __device__ auto widened(Vector texel) -> decltype(texel.w, float4());

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dvfsmodel.compiler.cuda.diagnostics import compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
+from dvfsmodel.compiler.cuda.library_headers import library_headers
 from dvfsmodel.compiler.processes import run_tool
 
 _FLAGS = (
@@ -35,13 +36,20 @@ class Nvcc:
         # Links keep the user's folder names away from the shell that nvcc runs its steps in.
         for number, include_dir in enumerate(include_dirs):
             (self.folder / f"include{number}").symlink_to(include_dir)
-        missing: list[str] = []
+        source = self._preprocess(include_dirs, [])
+        if not (headers := library_headers(source)):
+            return source
+        for header, declarations in headers.items():
+            self._supply(header, declarations)
+        return self._preprocess(include_dirs, list(source.missing_headers))
+
+    def _preprocess(self, include_dirs: list[Path], missing: list[str]) -> Source:
         while True:
             succeeded, output = self.run("-E", *self.search_path(include_dirs), "main.cu", "-o", "main.ii")
             if succeeded:
                 break
             header = _MISSING_HEADER.search(output)
-            if not header or header[1] in missing or not self.supply(header[1], stand_in(header[1])):
+            if not header or header[1] in missing or not self._supply(header[1], stand_in(header[1])):
                 raise compile_error(read_errors(self.unlinked(output, include_dirs)), missing, output)
             missing.append(header[1])
         text = (self.folder / "main.ii").read_text("utf-8", "surrogateescape")
@@ -79,7 +87,7 @@ class Nvcc:
     def unlinked(self, output: str, include_dirs: list[Path]) -> str:
         return _LINKED_FOLDER.sub(lambda link: str(include_dirs[int(link[1] or link[2])]), output)
 
-    def supply(self, header: str, text: str) -> bool:
+    def _supply(self, header: str, text: str) -> bool:
         """Put `text` in the place of a missing header, unless its name leads out of the folder."""
         (self.folder / _STUBS).mkdir(parents=True, exist_ok=True)
         stub = (self.folder / _STUBS / header).resolve()

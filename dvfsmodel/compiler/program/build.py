@@ -15,7 +15,7 @@ from dvfsmodel.compiler.cuda.module import compile_key, files_read
 from dvfsmodel.compiler.cuda.nvcc import Nvcc
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.processes import beside, run_tool
-from dvfsmodel.compiler.program.headers import going_on, host_preamble, library_headers
+from dvfsmodel.compiler.program.changes import going_on, host_preamble
 from dvfsmodel.errors import DvfsError
 
 _RUNTIME = Path(__file__).with_name("runtime") / "runtime.cpp"
@@ -63,8 +63,6 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
     include_dirs = [folder.absolute() for folder in request.include_dirs]
     source = nvcc.read(main_file(request), include_dirs)
     files += files_read(source, include_dirs)
-    for header, text in library_headers(source).items():
-        nvcc.supply(header, text)
     (nvcc.folder / "home").symlink_to(request.path.absolute().parent)
     if changed := going_on(request.path.absolute()):
         request = replace(request, path=nvcc.folder / "changed" / "program.cu")
@@ -77,7 +75,7 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
         "-Xcompiler=-fPIC,-fopenmp,-fpermissive,-iquotehome",
         *nvcc.search_path(include_dirs),
     )
-    succeeded, output = nvcc.run(*flags, "main.cu", virtual=True)
+    succeeded, output = nvcc.run(*flags, "-DDVFSMODEL_HOST_CODE", "main.cu", virtual=True)
     if not succeeded:
         missing = f" ({', '.join(source.missing_headers)} not found: pass -I)" * bool(source.missing_headers)
         raise DvfsError(f"it does not compile{missing}: {_first_error(nvcc.unlinked(output, include_dirs))}")
@@ -85,16 +83,22 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
     for number, companion in enumerate(_companions(source.user_files)):
         files.append(companion)
         (nvcc.folder / (name := f"part{number}{companion.suffix}")).write_text(f'#include "{companion}"\n')
-        if run_tool([nvcc.program, "-w", *flags, name], nvcc.folder)[0]:
+        if nvcc.run(*flags, name, virtual=True)[0]:
             objects.append(f"part{number}.o")
     return objects
 
 
 def _companions(user_files: frozenset[str]) -> list[Path]:
-    """The C and C++ files that lie beside the headers of the same name."""
+    """The sources that have the names of included headers, beside them or in `src` beside their folder."""
     headers = [Path(file) for file in sorted(user_files) if Path(file).suffix in (".h", ".hpp")]
-    candidates = (header.with_suffix(suffix) for header in headers for suffix in (".c", ".cc", ".cpp"))
-    return [path for path in candidates if path.is_file() and str(path) not in user_files]
+    included = {Path(file).resolve() for file in user_files}
+    candidates = (
+        (folder / (header.stem + suffix)).resolve()
+        for header in headers
+        for folder in (header.parent, header.parent / ".." / "src")
+        for suffix in (".c", ".cc", ".cpp", ".cu")
+    )
+    return [path for path in dict.fromkeys(candidates) if path.is_file() and path not in included]
 
 
 def _link(nvcc: Nvcc, objects: list[str], runtime: Path) -> Path:

@@ -37,7 +37,8 @@ def why_no_launch(recording: Recording) -> str:
         path.name for path in recording.files if not (path.exists() or path.is_relative_to("/etc"))
     )
     looked = f" It did not find {listed(absent)}." if absent else ""
-    return f"it {breakdown(recording) or _exit(recording)}.{looked} If it takes a command line, pass --main-args."
+    ending = breakdown(recording) or _exit(recording)
+    return f"it {ending}.{looked} If it takes a command line, pass --main-args."
 
 
 def breakdown(recording: Recording) -> str | None:

@@ -24,6 +24,11 @@ __host__ __device__ inline void dvfsmodel_assert_fail(const char* test, const ch
 #define exit dvfsmodel_exit
 #define __assert_fail dvfsmodel_assert_fail
 
+// The kernels that are built here never run.
+template <class T> __device__ int __any(T);
+template <class T> __device__ int __all(T);
+template <class T> __device__ unsigned __ballot(T);
+
 // Textures hold seeded values, so binding one does nothing.
 #define DVFSMODEL_NOTHING(name) \
   template <class... Arguments> \

@@ -19,7 +19,7 @@ from dvfsmodel.compiler.program.build import Program
 from dvfsmodel.errors import DvfsError
 
 PROCESSOR_LIMIT_S = 30
-WALL_LIMIT_S = 60
+WALL_LIMIT_S = 120  # a sleep takes no time, so only a deadlock or a crowded machine gets this far
 QUIET_LIMIT_S = 10  # of processor time since the last launch: by then it is checking the results
 SECOND_QUIET_LIMIT_S = 1
 MOST_LAUNCHES = 1_000_000

@@ -29,7 +29,7 @@ static bool has_read_results;
 static clock_t first_failure;  // since the last launch
 
 // A check of made-up results fails. Where the program would then give up, it goes on to its other launches,
-// unless the failures keep coming. preamble.cuh and headers.py make it ask.
+// unless the failures keep coming. preamble.cuh and changes.py make it ask.
 extern "C" bool dvfsmodel_goes_on() {
   ALONE;
   if (!has_read_results) return false;
