@@ -53,7 +53,7 @@ class Typical(NamedTuple):
         known = np.ma.masked_invalid(seen)
         counts = known.count(axis=0)
         # The mean of a unit that most kernels leave idle would come from the few that fill it.
-        means = np.ma.minimum(known.mean(axis=0), 2 * np.ma.median(known, axis=0))
+        means = np.ma.minimum(known.mean(axis=0), 2 * np.ma.median(known, axis=0))  # type: ignore[no-untyped-call]
         means[UNITS.index("tensor")] = 0  # more instructions never mean more of it, unless a profile says so
         found = np.array([means.filled(0), known.std(axis=0).filled(0)])
         return Typical(

@@ -33,7 +33,7 @@ VIEWS = {
 def features(columns: Columns, gpu: Gpu, activity: Activity, busyness: Floats) -> Floats:
     """`busyness` sums the units' activity by their power. Roots spread out the small shares."""
     shares = activity.shares
-    return np.sqrt(np.array([
+    seen: Floats = np.array([
         *activity.seen.T,
         shares.integer,
         shares.special,
@@ -50,7 +50,8 @@ def features(columns: Columns, gpu: Gpu, activity: Activity, busyness: Floats) -
         busyness,
         np.isnan(activity.seen).mean(axis=1),
         np.full(len(columns), gpu.compute_capability),
-    ])).T  # fmt: skip
+    ])  # fmt: skip
+    return np.sqrt(seen).T
 
 
 def in_each_view(profiles: list[Profile], gpu: Gpu) -> Iterator[tuple[str, list[Profile]]]:

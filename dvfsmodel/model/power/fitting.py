@@ -106,7 +106,7 @@ def fit_offsets(
         offsets = offsets + steps[best]
         if round_ >= TRUSTING_STEPS and 2 * (costs[0] - costs[best]) < SETTLED * len(samples):
             break
-    counts = [[each.sum() for each in own] for own in weights]
+    counts = np.array([[each.sum() for each in own] for own in weights])
     return offsets, float(costs[best] + (counts * np.log(noises)).sum())
 
 

@@ -104,7 +104,7 @@ def _with_holds(curves: PowerCurve, rows: Points) -> PowerCurve:
     peak_ratio = curves.peak_ratio
     if is_held.any():
         ratios = np.ma.masked_array(curves.peak_ratio_at(rows.power_limit_w, *rows[:3]), ~is_held)
-        peak_ratio = np.maximum(np.ma.median(ratios, axis=0).filled(peak_ratio), 1)
+        peak_ratio = np.maximum(np.ma.median(ratios, axis=0).filled(peak_ratio), 1)  # type: ignore[no-untyped-call]
     lowest_mhz = np.where(at_lowest.any(axis=0), NO_LIMIT, curves.lowest_mhz)
     return curves._replace(
         peak_ratio=peak_ratio,

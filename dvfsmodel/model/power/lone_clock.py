@@ -64,7 +64,7 @@ def lone_clocks_mhz(rows: list[Profile], gpu: Gpu, power: PowerModel) -> Floats:
 
 def _chance(share: Floats) -> Floats:
     """That work is held, given what it draws as a share of the limit."""
-    return np.asarray(1 + np.tanh((share - AT_LIMIT) / HOLD_WIDTH)) / 2
+    return np.asarray((1 + np.tanh((share - AT_LIMIT) / HOLD_WIDTH)) / 2)
 
 
 def _mean_if_positive(mean: Floats, deviation: Floats) -> Floats:

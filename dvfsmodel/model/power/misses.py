@@ -87,7 +87,7 @@ Misses = TypeVar("Misses", LevelMisses, ResponseMisses)
 
 def joined(parts: Sequence[Misses]) -> Misses:
     filled = [part for part in parts if len(part.misses)] or parts
-    return parts[0]._make(map(np.concatenate, zip(*filled, strict=True)))
+    return type(parts[0])(*map(np.concatenate, zip(*filled, strict=True)))
 
 
 def calibrated(start: Errors, level: LevelMisses, response: ResponseMisses) -> Errors:

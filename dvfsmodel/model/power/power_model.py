@@ -55,7 +55,7 @@ class PowerModel:
         offsets = sum(np.array(list(layer["offsets"].values())) for layer in layers if "offsets" in layer)
         merged = {name: value for layer in layers for name, value in layer.items()}
         return cls(
-            physics=Physics(*(guessed_physics(gpu) * np.exp(offsets + np.zeros(1))).tolist()),
+            physics=Physics(*(np.array(guessed_physics(gpu)) * np.exp(offsets)).tolist()),
             scale=scale_of(gpu),
             typical=Typical(*merged.get("typical", ())),
             errors=Errors(**merged.get("errors", {})),

@@ -56,7 +56,10 @@ def fit_power(
     )
     levels, responses = [], []
     for held in held_out_in_turn(family(each.kernel) for each in sample.workloads):
-        without, scored = fitted(1.0 * ~held), [sample.workloads[index] for index in np.flatnonzero(held)]
+        without, scored = (
+            fitted(np.where(held, 0.0, 1.0)),
+            [sample.workloads[index] for index in np.flatnonzero(held)],
+        )
         levels.append(level_misses(without, scored, gpu))
         responses.append(response_misses(without, scored, gpu, time_curves))
     if not levels:

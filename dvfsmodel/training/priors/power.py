@@ -75,7 +75,8 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     own, unseen = dict(_misses(trials, with_layers=True)), dict(_misses(trials, with_layers=False))
     if not own:
         return prior
-    levels, responses = zip(*(map(_weighing_one, pair) for pair in unseen.values()), strict=True)
+    levels = [_weighing_one(level) for level, _ in unseen.values()]
+    responses = [_weighing_one(response) for _, response in unseen.values()]
     shared = misses.calibrated(Errors(), joined(levels), joined(responses))
     cards = dict(prior.cards)
     for name, (level, response) in own.items():
