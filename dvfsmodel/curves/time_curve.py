@@ -127,7 +127,7 @@ class TimeCurve(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         """One kernel's curve. Evaluating it needs only the formula's fields, which are at the top."""
-        return self.formula._asdict() | {"error": self.error, "prior": self.prior, "timings": self.timings}
+        return self.formula._asdict() | self.error.to_dict() | {"prior": self.prior, "timings": self.timings}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "TimeCurve":
@@ -135,7 +135,7 @@ class TimeCurve(NamedTuple):
         shape, error, measured_ms = stored["prior"]
         return cls(
             TimeFormula(*({"host": 0.0, **stored}[name] for name in TimeFormula._fields)),
-            TimeError.from_list(stored["error"]),
+            TimeError.from_dict(stored),
             Start((*shape, *LOWEST_SHAPE[len(shape) :].tolist()), PriorError(*error), measured_ms),
             tuple(tuple(Timings(*timing)) for timing in stored["timings"]),
         )

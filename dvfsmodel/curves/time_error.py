@@ -1,6 +1,7 @@
 """How far a curve may be off: a Bayesian linear model of its error in log time."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ REPEAT_ERROR = 0.004  # between two measurements of one launch
 FORMULA_ERROR, KNEE_ERROR = 0.009, 0.04  # between the timings of a fitted curve; more if its knee is there
 SLOPE_CORRELATION = -0.7  # time that was wrongly put down to one clock mostly belongs to the other
 NEARBY = 0.05  # in log clock: so near to a pair, a curve is off as it is at that pair
+MET = 0.01  # a misfit under this is no more than `FORMULA_ERROR` allows for
 ANCHORS = 3
 
 
@@ -77,8 +79,13 @@ class TimeError(NamedTuple):
     centre: Position
     variances: Position
     covariances: Position  # each between the two other directions
-    misfit: Number = 0.0  # how far the curve misses its own timings; a part of `level`
+    misfit: Number = 0.0  # how far the curve misses its own timings, where that is more than usual
     anchors: tuple[Anchor, ...] = (Anchor(),) * ANCHORS
+
+    @property
+    def is_bent_near_timings(self) -> bool:
+        """Whether the last two fields act."""
+        return _any(self.misfit) or _any(self.anchors[0].core)
 
     def at(self, core_mhz: Number, mem_mhz: Number) -> Number:
         point = position(self.knee_ratio, core_mhz, mem_mhz)
@@ -91,7 +98,7 @@ class TimeError(NamedTuple):
     def of_ratio(self, core_mhz: Number, mem_mhz: Number, reference: tuple[Number, Number]) -> Number:
         end, start = position(self.knee_ratio, core_mhz, mem_mhz), position(self.knee_ratio, *reference)
         variance = self._variance(end, start)
-        if _any(self.misfit):
+        if self.is_bent_near_timings:
             apart = 1 - _nearness(end, start)
             variance = variance + 2 * self.misfit**2 * apart
             if _any(self.anchors[0].core):
@@ -114,11 +121,16 @@ class TimeError(NamedTuple):
             + mem * own.mem * mem
         )
 
+    def to_dict(self) -> dict[str, Any]:
+        """The linear model under one key. The rest has another, and only where it acts."""
+        return {"error": self[:5]} | ({"near_timings": self[5:]} if self.is_bent_near_timings else {})
+
     @classmethod
-    def from_list(cls, stored: list[Any]) -> "TimeError":
-        """Curves of the first format end before `misfit`."""
-        error = cls(*stored[:2], *(Position(*each) for each in stored[2:5]), *stored[5:])  # type: ignore[call-arg, arg-type]
-        return error._replace(anchors=tuple(Anchor(*each) for each in error.anchors))
+    def from_dict(cls, stored: Mapping[str, Any]) -> "TimeError":
+        knee, level, centre, variances, covariances = stored["error"]
+        error = cls(knee, level, Position(*centre), Position(*variances), Position(*covariances))
+        misfit, anchors = stored.get("near_timings", error[5:])
+        return error._replace(misfit=misfit, anchors=tuple(Anchor(*each) for each in anchors))
 
 
 def prior_error(formula: TimeFormula, level: Number, error: PriorError) -> TimeError:
@@ -142,8 +154,7 @@ def fitted_error(formula: TimeFormula, error: PriorError, timings: Timings, miss
     centre = points.sum(axis=1) / count
     offsets = (points - centre[:, None]).transpose(2, 0, 1)
     off = NINETY_PERCENT**2 * (misses**2 + timings.variance_of_mean)
-    # Never quite zero, since that marks a curve with no timings.
-    misfit = (off.sum(axis=0) / count + 1e-12) ** 0.5
+    misfit = (off.sum(axis=0) / count) ** 0.5
     floor = error.roughness * (FORMULA_ERROR + KNEE_ERROR * np.ptp(points[0], axis=0))
     level = np.hypot(floor if count > 1 else REPEAT_ERROR, misfit)
     inverse = 1 / np.array(error[:3]).T
@@ -155,7 +166,7 @@ def fitted_error(formula: TimeFormula, error: PriorError, timings: Timings, miss
         Position(*centre),
         Position(*covariance.diagonal(axis1=1, axis2=2).T),
         Position(covariance[:, 1, 2], covariance[:, 0, 2], covariance[:, 0, 1]),
-        misfit,
+        misfit * (misfit > MET),
         _anchors(formula, timings, off + (REPEAT_ERROR**2 + misfit**2) / timings.repeats),
     )
 

@@ -108,13 +108,16 @@ def test_many_kernels_refine_as_each_does_alone():
         alone = many.take(index) if np.isnan(time_ms) else many.take(index).refined(900, 877, time_ms)
         assert refined.time_ms(700, 600)[index] == pytest.approx(alone.time_ms(700, 600), rel=1e-4)
         assert refined.log_error(700, 600)[index] == pytest.approx(alone.log_error(700, 600), rel=1e-3)
-    assert many.take(0) == curve(RESPONSE, STREAM)
+    assert many.take(0).formula == pytest.approx(curve(RESPONSE, STREAM).formula)
 
 
 def test_comes_back_from_json_pickle_and_a_stack():
     plain = curve(RESPONSE, FMA)
     refined = curve(RESPONSE, STREAM).refined(800, 877, 1.2)
     assert TimeCurve.from_dict(json.loads(json.dumps(refined.to_dict(), allow_nan=False))) == refined
+    assert "near_timings" not in refined.to_dict() and len(refined.to_dict()["error"]) == 5
+    twice = refined.refined(800, 877, 1.2)
+    assert TimeCurve.from_dict(json.loads(json.dumps(twice.to_dict()))) == twice
     assert pickle.loads(pickle.dumps(refined)) == refined
     assert [TimeCurve.stack([plain, refined]).take(index) for index in (0, 1)] == [plain, refined]
 

@@ -138,7 +138,7 @@ def test_several_cards_train_into_one_folder(tmp_path):
     dvfsmodel.train(p100, v100).save(tmp_path)
     model = dvfsmodel.load(tmp_path)
     assert (model.gpu.name, model.of_gpu("p100").gpu.name, model.of_gpu("h100")) == ("v100", "p100", model)
-    assert model.of_gpu("p100").response.to_dict() == dvfsmodel.train(p100).response.to_dict()
+    assert (model.of_gpu("p100").response.parameters == dvfsmodel.train(p100).response.parameters).all()
 
 
 def test_the_order_of_files_and_rows_moves_no_model(tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.curves.time_error import NINETY_PERCENT, REPEAT_ERROR, PriorError
-from dvfsmodel.curves.time_formula import HIGHEST_SHAPE, SHAPE, within_limits
+from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.prior import Prior
@@ -21,17 +21,15 @@ from dvfsmodel.model.response.examples import Examples, examples_of, joined
 from dvfsmodel.model.response.fitting import adjusted
 from dvfsmodel.model.response.signals import Signals, signals
 from dvfsmodel.model.response.sweeps import CLOCKS, coverage_of, sweeps_of
+from dvfsmodel.model.response.waits import waiting_shares, with_waiting
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.profile import Profile
 
 PART = "response"
 UNSWEPT_MEM_ERROR = 0.12  # on the cards that were swept, DRAM time grows as up to this power beyond 1 / clock
 ESTIMATE_ERROR = 0.8  # an error in an estimated time is one in every utilisation too
 MIN_LEARNER_FAMILIES = 8  # with fewer, no hold-out could tell a learner's gain from chance
-# A kernel that waits for other GPUs follows no clock, which leaves little of the usual error.
-FLAT_SHAPE, FLAT_ERROR = np.where(np.array(SHAPE) == "fixed", HIGHEST_SHAPE, 0), 0.1
 NINETY_FIVE_PERCENT = 1.96  # standard deviations
 _POOLED_CORRECTIONS: WeakKeyDictionary[Prior, Correction] = WeakKeyDictionary()
 
@@ -87,19 +85,13 @@ class ClockResponse:
         (knee, core, mem, roughness), host_noise = errors.prior_errors(coefficients, seen, shapes)
         if "mem" in self.carried_over:
             mem = np.hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
-        widening = 1 + ESTIMATE_ERROR * base_log_error
-        if waiting := [
-            at for at, each in enumerate(columns.profiles) if each.timeline and waits_for_others(each.kernel)
-        ]:
-            shapes[:, waiting], widening[waiting] = FLAT_SHAPE[:, None], FLAT_ERROR
-        error, own = (
-            PriorError(widening * knee, widening * core, widening * mem, roughness),
-            _timings(columns),
-        )
+        waiting, own = waiting_shares(columns, gpu), _timings(columns)
+        widening = (1 + ESTIMATE_ERROR * base_log_error) * (1 - waiting)
+        error = PriorError(widening * knee, widening * core, widening * mem, roughness)
         noise = np.sqrt(
             (REPEAT_ERROR**2 + host_noise**2) / own.repeats + NINETY_PERCENT**2 * own.variance_of_mean
         )
-        curves = TimeCurve.through(columns, base_log_error, shapes, error, noise)
+        curves = TimeCurve.through(columns, base_log_error, with_waiting(shapes, waiting), error, noise)
         counts, rows = columns.every_row
         if len(rows) == len(columns):
             return curves

@@ -91,7 +91,7 @@ def _terms(seen: Signals, shapes: Floats) -> Floats:
         of_host * np.minimum(4 * seen.idleness, 1),
         one,
         seen.dram,
-        of_host + of_fixed * seen.program,
+        of_host,
     ])  # fmt: skip
 
 

@@ -14,7 +14,7 @@ from dvfsmodel.profiles.columns import Floats
 # A kernel is one observation, whose mean miss in log time has this scale at each level. Misses count in
 # proportion, as they do in the score, so that an odd kernel pulls no harder than any other; small ones are
 # rounded off.
-MISS_SCALES, ROUNDED_BELOW = np.array([0.025, 0.04, 0.05, 0.08, 0.12, 0.12]), 0.03
+MISS_SCALES, ROUNDED_BELOW = np.array([0.025, 0.04, 0.05, 0.08, 0.12, 0.12]), 0.02
 MAX_STEPS, SETTLED = 25, 0.02
 # Each span of levels has an offset of its own, with so many times the usual deviations. Profiles that are
 # silent on DRAM share none with the others: they would bend the card's hardware to fit unknown work.
@@ -27,7 +27,8 @@ CARD_SPANS: Spans = {
 }
 # Training moves a card further, since the data in hand is of the very board that will be asked about.
 TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 2.6}
-_STEP_LENGTHS = (1.3, 0.6, 0.2, 0.05)
+# Each step's length and its damping, in the priors' precision. The first that lowers the loss is taken.
+_STEPS = ((1.3, 0), (1, 3), (1, 30), (1, 300), (0.3, 3000))
 
 
 class Offset(NamedTuple):
@@ -82,8 +83,11 @@ def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) ->
             places = (own[:, None] * count + np.arange(count)).ravel()
             stiffness[np.ix_(places, places)] += np.tile(block, (len(own), len(own)))
             pull[places] += np.tile(shape_pull[rows].ravel() @ flat, len(own))
-        change = np.linalg.solve(stiffness, pull).reshape(values.shape)
-        trials = ((cost(trial := values + length * change), trial) for length in _STEP_LENGTHS)
+        changes = (
+            length * np.linalg.solve(stiffness + np.diag(damping * precision.ravel()), pull)
+            for length, damping in _STEPS
+        )
+        trials = ((cost(trial := values + change.reshape(values.shape)), trial) for change in changes)
         before, (best, values) = best, next((each for each in trials if each[0] < best), (best, values))
         if before - best < SETTLED:
             break
