@@ -10,7 +10,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
-from dvfsmodel.compiler.cuda.module import compile_key
+from dvfsmodel.compiler.cuda.key import compile_key
 from dvfsmodel.compiler.launch import ArgumentValue, Launch, LaunchRequest
 from dvfsmodel.compiler.values import npy_path
 from dvfsmodel.profiles.emulation import Emulation

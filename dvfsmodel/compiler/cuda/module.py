@@ -24,6 +24,7 @@ from dvfsmodel.compiler.cuda.frontend import (
     names_an_instance,
 )
 from dvfsmodel.compiler.cuda.host_launches import launched_blocks
+from dvfsmodel.compiler.cuda.key import compile_key
 from dvfsmodel.compiler.cuda.nvcc import Nvcc
 from dvfsmodel.compiler.cuda.nvrtc import Nvrtc
 from dvfsmodel.compiler.cuda.outline import Outline
@@ -56,18 +57,6 @@ class Compiled:
     has_main: bool = False
     missing_headers: list[str] = field(default_factory=list)
     host_error: str | None = None  # the first in code that was then left out
-
-
-def compile_key(request: LaunchRequest, gpu: Gpu) -> str:
-    """Everything that the build depends on, the contents of files aside."""
-    return cache.make_key(
-        cache.code_version("compiler"),
-        toolchain.fingerprint(),
-        gpu.compute_capability,
-        request.newest_cuda,
-        main_file(request),
-        [folder.absolute() for folder in request.include_dirs],
-    )
 
 
 def compile_file(request: LaunchRequest, gpu: Gpu) -> Compiled:

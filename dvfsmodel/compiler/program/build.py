@@ -11,7 +11,8 @@ from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.diagnostics import read_errors
 from dvfsmodel.compiler.cuda.frontend import main_file
-from dvfsmodel.compiler.cuda.module import compile_key, files_read
+from dvfsmodel.compiler.cuda.key import compile_key
+from dvfsmodel.compiler.cuda.module import files_read
 from dvfsmodel.compiler.cuda.nvcc import Nvcc
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.processes import beside, run_tool
