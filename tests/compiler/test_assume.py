@@ -281,6 +281,7 @@ def test_threads_or_blocks_that_would_repeat_each_other(assumed):
 
 
 CONSTANTS = """
+#include <cassert>
 #define I (blockIdx.x * blockDim.x + threadIdx.x)
 #define J (blockIdx.y * blockDim.y + threadIdx.y)
 __global__ void pitched(float* a, int n) { if (I < n && J < n) a[J * 1000 + I] += 1; }
@@ -323,6 +324,7 @@ __global__ void vector_copy(const float4* in, float4* out) { out[I] = in[I]; }
 __global__ void scalar_add(float* a, int count) { if (I < count) a[I] += 1; }
 __global__ void vector_add(float4* a, int count) { if (I < count / 4) a[I].x += 1; }
 __global__ void square_add(float* a, int count) { if (I < count && J < count) a[J * count + I] += 1; }
+__global__ void insistent(float* rows) { assert(blockDim.x == 48); rows[J * 48 + threadIdx.x] = 0; }
 __global__ void __cluster_dims__(7) clustered(float* wide) { wide[I] = 0; }
 """
 
@@ -344,6 +346,7 @@ def test_sizes_keep_to_the_kernels_constants(launches, integers, kernel, expecte
 def test_shapes_keep_to_the_kernels_constants(launches):
     found = launches(CONSTANTS)
     assert (found["slabs"].grid, found["slabs"].block) == ((16, 64, 1), (4, 64, 1))
+    assert found["insistent"].block[0] == 48
     assert found["ring"].shared_bytes == 2048
     assert [found[f"row_total<{threads}>"].block[0] for threads in (32, 1024)] == [32, 1024]
     assert found["clustered"].grid[0] % 7 == 0

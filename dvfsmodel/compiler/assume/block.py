@@ -23,7 +23,12 @@ def assume_block(
     if limits.required:
         return limits.required
     hinted = [block for hint in hints if len(hint) <= 3 and min(hint) > 0 and (block := dim3(hint, "block"))]
-    hinted = [block for block in hinted if not limits.objection(block) and shared.holds_first_stores(block)]
+    asserted = _asserted_sides(usage)
+
+    def is_allowed(block: Dim3) -> bool:
+        return not limits.objection(block) and all(block[axis] == side for axis, side in asserted.items())
+
+    hinted = [block for block in hinted if is_allowed(block) and shared.holds_first_stores(block)]
     axes = usage.axes("tid") or [0]
     is_built_in = not any(f"%ntid.{letter}" in usage.symbols for letter in AXES)
     tile = _tile(usage, axes) if is_built_in else None
@@ -36,9 +41,11 @@ def assume_block(
     written_for = [tile, (limits.launch_bound or 0, 1, 1) if axes == [0] else None]
     for block in written_for if is_built_in else ():
         is_plausible = block and WARP_THREADS <= prod(block) == (limits.launch_bound or prod(block))
-        if block and is_plausible and not limits.objection(block) and shared.holds_block(block):
+        if block and is_plausible and is_allowed(block) and shared.holds_block(block):
             return block
-    allowed = [block for block in _shapes(axes) if not limits.objection(block)]
+    allowed = list(filter(is_allowed, _shapes(axes, asserted))) or [
+        block for block in _shapes(axes, {}) if not limits.objection(block)
+    ]
     fitting = [
         block for block in allowed if prod(block) >= FEWEST_THREADS and shared.holds_block(block)
     ] or allowed
@@ -47,8 +54,21 @@ def assume_block(
     return max(fitting, key=lambda block: (prod(block) <= threads, prod(block), -_lopsidedness(block), block))
 
 
-def _shapes(axes: list[int]) -> list[Dim3]:
-    x_sides, y_sides, z_sides = (_SIDES if axis in axes else [1] for axis in range(3))
+def _asserted_sides(usage: Usage) -> dict[int, int]:
+    """By axis: the 32 of `assert(blockDim.x == 32)`."""
+    equalities = (each for each in usage.comparisons if not each.is_order and "__assertfail" in usage.symbols)
+    return {
+        AXES.index(side.name[-1]): value.constant
+        for left, right, _ in equalities
+        for side, value in ((left, right), (right, left))
+        if side.name.startswith("%ntid.") and value.constant > 0
+    }
+
+
+def _shapes(axes: list[int], asserted: dict[int, int]) -> list[Dim3]:
+    x_sides, y_sides, z_sides = (
+        [asserted[axis]] if axis in asserted else _SIDES if axis in axes else [1] for axis in range(3)
+    )
     return [(x, y, z) for x in x_sides for y in y_sides for z in z_sides]
 
 

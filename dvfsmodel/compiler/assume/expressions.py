@@ -3,9 +3,7 @@
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Values = Mapping[str, int]
 
 LOADED = "loaded"  # whatever comes from memory, or from arithmetic that is not followed
@@ -107,11 +105,6 @@ class Point:
                 else value
             )
         return value
-
-
-def thinned(items: list[Item], most: int) -> list[Item]:
-    """An even few, with both ends. Unrolled code repeats itself, and reaches furthest at one of them."""
-    return items if len(items) <= most else [items[i * (len(items) - 1) // (most - 1)] for i in range(most)]
 
 
 def counter_name(first_instruction: int) -> str:

@@ -1,7 +1,5 @@
 """What a kernel does with its indices and scalars, from one pass over its blocks."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -10,7 +8,6 @@ from dvfsmodel.compiler.assume.expressions import (
     LOADED,
     OPERATIONS,
     Expression,
-    Item,
     Point,
     Values,
     carried,
@@ -19,10 +16,10 @@ from dvfsmodel.compiler.assume.expressions import (
     is_counter,
     named,
     step_names,
-    thinned,
     varies,
 )
 from dvfsmodel.compiler.assume.loops import Comparison, Loop
+from dvfsmodel.compiler.assume.typical import typical
 from dvfsmodel.ptx import flow
 from dvfsmodel.ptx.formats import FLOATS, size
 from dvfsmodel.ptx.syntax import (
@@ -38,7 +35,6 @@ from dvfsmodel.ptx.syntax import (
 )
 
 AXES = "xyz"
-_OF_A_KIND = 16
 
 
 class Access(NamedTuple):
@@ -78,11 +74,11 @@ class Usage:
 
     @cached_property
     def typical_accesses(self) -> list[Access]:
-        return _typical(self.accesses, lambda each: (each.address.names, *each[1:]))
+        return typical(self.accesses, lambda each: (each.address.names, *each[1:]))
 
     @cached_property
     def typical_comparisons(self) -> list[Comparison]:
-        return _typical(self.comparisons, lambda each: (each.left.names, each.right.names, each.is_order))
+        return typical(self.comparisons, lambda each: (each.left.names, each.right.names, each.is_order))
 
     def used_as(self, *parts: str) -> set[str]:
         """The names that play any of these parts, where `i` varies and `a` and `b` do not.
@@ -271,16 +267,6 @@ class Usage:
             case int(value):
                 return constant(value)
         return named(LOADED)
-
-
-def _typical(items: list[Item], kind: Callable[[Item], Hashable]) -> list[Item]:
-    """A few of each kind, in their order."""
-    kinds = defaultdict(list)
-    for place, item in enumerate(items):
-        kinds[kind(item)].append(place)
-    return [
-        items[place] for place in sorted(each for own in kinds.values() for each in thinned(own, _OF_A_KIND))
-    ]
 
 
 def _symbols(function: Function) -> set[str]:

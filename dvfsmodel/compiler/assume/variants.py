@@ -15,6 +15,7 @@ from dvfsmodel.compiler.values import is_array
 from dvfsmodel.errors import DvfsError
 
 _MOST_UNASKED = 16  # variants that are read only for their sizes
+_TELLING_INTEGERS = 3  # so many of the same names are no accident
 _LEAST_BUFFER_BYTES = 1 << 23  # a variant that stays below this is no measure for the others
 
 
@@ -50,6 +51,10 @@ def with_common_sizes(
                 for entry, size in sizes.items()
                 if size.buffer_bytes >= _LEAST_BUFFER_BYTES or not least.buffer_bytes
             }
+        if len(kind[0]) >= _TELLING_INTEGERS and by_power:  # one whose loops were not followed goes along
+            most = max(by_power.values(), key=len)
+            if leader := next(filter(agreed.__contains__, most), None):
+                agreed = dict.fromkeys((kernel.entry for kernel in alike), agreed[leader]) | agreed
     return [replace(reading, size=agreed.get(reading.kernel.entry)) for reading in readings]
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from dvfsmodel.emulator.analysis.program import Program, loaded_space, reachable, stored_space
+from dvfsmodel.emulator.analysis.program import Program, loaded_space, stored_space
 from dvfsmodel.emulator.analysis.slices import Slice, is_arithmetic, is_float_test, is_test, sliced
+from dvfsmodel.emulator.analysis.walks import reachable
 from dvfsmodel.ptx.flow import Loop
 from dvfsmodel.ptx.formats import FLOATS, size
 from dvfsmodel.ptx.syntax import Instruction, Operand, Register, elements, registers, symbols

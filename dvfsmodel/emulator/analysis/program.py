@@ -1,48 +1,16 @@
 """Which instruction feeds which, through registers and through memory."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import TypeVar
 
+from dvfsmodel.emulator.analysis.walks import Within, reachable, through_registers
 from dvfsmodel.ptx.flow import control_flow
 from dvfsmodel.ptx.syntax import Address, Function, Instruction, Module, Symbol, registers, symbols
 
-Node = TypeVar("Node", Instruction, str)
 _Target = tuple[str, frozenset[str]]  # a state space, and the objects in it that an address may point into
-Within = Container[Instruction] | None
 _ON_CHIP = "shared", "local"
-
-
-def reachable(starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]]) -> set[Node]:
-    seen = set(starts)
-    stack = list(seen)
-    while stack:
-        fresh = set(neighbours(stack.pop())) - seen
-        seen |= fresh
-        stack += fresh
-    return seen
-
-
-def _closure(
-    starts: Iterable[Instruction],
-    names_of: Callable[[Instruction], list[str]],
-    by_name: Mapping[str, list[Instruction]],
-    within: Within,
-) -> set[Instruction]:
-    """Each register is visited once, however many instructions write and read it."""
-    seen, visited = set(starts), set()
-    stack = list(seen)
-    while stack:
-        for name in names_of(stack.pop()):
-            if name not in visited:
-                visited.add(name)
-                for each in by_name.get(name, ()):
-                    if each not in seen and (within is None or each in within):
-                        seen.add(each)
-                        stack.append(each)
-    return seen
 
 
 def loaded_space(instruction: Instruction) -> str | None:
@@ -103,11 +71,11 @@ class Program:
 
     def forward(self, starts: Iterable[Instruction], within: Within = None) -> set[Instruction]:
         """These and all that their results reach through registers."""
-        return _closure(starts, attrgetter("writes"), self.uses, within)
+        return through_registers(starts, attrgetter("writes"), self.uses, within)
 
     def backward(self, starts: Iterable[Instruction], within: Within = None) -> set[Instruction]:
         """These and all that their operands come from through registers."""
-        return _closure(starts, attrgetter("reads"), self.definitions, within)
+        return through_registers(starts, attrgetter("reads"), self.definitions, within)
 
     def derived_from(self, *prefixes: str) -> set[Instruction]:
         """The instructions whose operands hang on special registers, such as %ctaid.x."""

@@ -72,7 +72,7 @@ def limits_of(
     lowest_mhz = max(min(gpu.core_clocks_mhz), highest_mhz / 3)  # nobody runs at the idle clocks
 
     # A monitoring log may know DRAM alone, and so cannot tell busy SMs from waiting ones.
-    is_blind = np.isnan([getattr(columns, name) for name in _OF_THE_SMS]).all(axis=0)
+    is_blind = np.asarray(np.isnan([getattr(columns, name) for name in _OF_THE_SMS]).all(axis=0))
     limits_w = first_known(columns.power_limit_w, gpu.power_limit_w or np.nan)
     is_held = columns.power_w >= _AT_THE_LIMIT * limits_w
 
