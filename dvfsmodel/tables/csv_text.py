@@ -44,15 +44,15 @@ def write_columns(names: list[str], records: Iterable[dict[str, Any]], stream: T
 
 def write_cells(rows: Iterable[Sequence[str]], stream: TextIO) -> None:
     """Rows whose text is protected already."""
-    plain = csv.writer(stream, lineterminator="\n")
-    # Some spreadsheets split at semicolons and tabs too, which would let a formula start inside a name.
-    quoted = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer = csv.writer(stream, lineterminator="\n")
     for cells in rows:
         line = "".join(cells)
         if ";" in line or "\t" in line or "\r" in line:
-            quoted.writerow(cells)
+            # Some spreadsheets split at these too, which would let a formula start inside a name.
+            escaped = [cell.replace('"', '""') for cell in cells] if '"' in line else cells
+            stream.write('"' + '","'.join(escaped) + '"\n')
         elif "," in line or '"' in line or "\n" in line or not line:
-            plain.writerow(cells)
+            writer.writerow(cells)
         else:
             stream.write(",".join(cells) + "\n")
 
