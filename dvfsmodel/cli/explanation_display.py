@@ -20,6 +20,7 @@ from dvfsmodel.units import time_text
 
 _WIDEST_TEXT = 110
 _TEXT_COLUMNS = "kernel", "file", "grid", "block", "gpu", "limited by"
+_LITTLE_BYTES = 1 << 15
 _IN_L2 = 0.1  # of its footprint: a launch that fetches less than this from DRAM finds the rest in L2
 
 
@@ -125,7 +126,8 @@ def _shape(shape: tuple[int, ...] | None) -> str:
 
 def _print_reasons(explanation: Explanation, name: str) -> None:
     profile, limit, seen = explanation.profile, explanation.limit, explanation.profile.emulation
-    is_in_l2 = seen and (explanation.rates.dram.amount or 0) < _IN_L2 * seen.footprint_bytes
+    footprint_bytes = seen.footprint_bytes if seen else 0
+    is_in_l2 = max(explanation.rates.dram.amount or 0, _LITTLE_BYTES) < _IN_L2 * footprint_bytes
     if not (limit.then_limited_by or explanation.causes or is_in_l2):  # the table has said it all
         return
     launch = (
