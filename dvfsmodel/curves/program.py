@@ -39,6 +39,8 @@ class Program(Tunable[float]):
                 "These kernels ran on several GPUs or in several runs. "
                 "Make a program of the profiles of each `timeline`."
             )
+        if fleet.places and len(fleet) < len(fleet.places[0][0].busy_ms):  # type: ignore[union-attr]
+            fleet = replace(fleet, places=())  # a part of a run has no timeline of its own
         reference = fastest_pair(*fleet.reference)
         return Program(fleet=fleet, gpu_name=fleet.gpu_name, reference=reference, pairs=fleet.pairs)
 

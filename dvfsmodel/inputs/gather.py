@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -125,7 +126,9 @@ def _named(
             remedy = f"Pass --kernel with one of: {listed(names)}." if names else "Check its spelling."
             raise DvfsError(f"The input has no kernel '{name}'. {remedy}")
     chosen = {each for each in names if any(is_called(each, name) for name in wanted)}
-    return [each for each in measured if each.kernel in chosen] + analysed
+    cut = {each.timeline for each in measured if each.kernel not in chosen} - {None}
+    kept = (each for each in measured if each.kernel in chosen)
+    return [replace(each, timeline=None) if each.timeline in cut else each for each in kept] + analysed
 
 
 def _profile_sources(requests: list[LaunchRequest], gpu: Gpu, static: bool, counters: bool) -> list[Profile]:

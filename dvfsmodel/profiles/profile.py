@@ -88,6 +88,7 @@ class Profile:
     fp64_utilisation: float | None = None
     fp16_utilisation: float | None = None
     tensor_utilisation: float | None = None
+    cycle_share: float = 1.0  # of `core_mhz` that it really got: tensor work slows a card at once
     ipc: float | None = None  # warp instructions an active cycle, per SM
     eligible_warps: float | None = None  # ready to issue in an active cycle, per SM
 

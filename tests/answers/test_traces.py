@@ -21,6 +21,14 @@ def test_a_decode_step_that_waits_for_its_host_saves_much_and_loses_little():
     assert best["slowdown_high"] <= 0.05 < 0.15 < best["energy_saving"]
 
 
+def test_some_kernels_of_a_trace_are_not_replayed_as_though_the_others_were_idle():
+    profiles = dvfsmodel.profile(DECODE)
+    [part] = dvfsmodel.predict(DECODE, kernel=profiles[0].kernel, whole_program=True)
+    assert part["time_ms"] == part["gpu_time_ms"]
+    program = dvfsmodel.load("h100").curves(profiles)[:3].whole_program()
+    assert program.time_ms(1200, 2619) == program.gpu_time_ms(1200, 2619)
+
+
 def test_the_kernels_of_a_trace_run_at_the_programs_clock(exports):
     trace = exports / "h100-traces" / "torch-mlp-shapes.json"
     [whole] = dvfsmodel.predict(trace, power_limit_w=500, whole_program=True)
