@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from dvfsmodel.profiles.names import demangled
+from dvfsmodel.profiles.names import demangled, source_name
 
 BFLOAT16 = "bfloat16"  # NumPy lacks it
 
@@ -50,3 +50,16 @@ def item_bytes(dtype: str) -> int:
 def lasting_name(symbol: str) -> str:
     """The same in each build of a file, whereas what is private to the file is mangled anew."""
     return re.sub(r"_INTERNAL_\w+::", "", demangled(symbol))
+
+
+def kernel_name(entry: str) -> str:
+    """As in the source. Of a name too long to demangle, as CUTLASS makes them, the arguments are left out."""
+    name = source_name(lasting_name(entry))
+    if not name.startswith("_Z"):
+        return name
+    parts, rest = [], entry.removeprefix("_Z").removeprefix("N")
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:]
+    return "::".join(parts) + "<…>" if parts else entry

@@ -190,6 +190,22 @@ def test_cub_and_cooperative_groups_in_a_header_file(nvcc, launches, source):
     assert (launch.grid, launch.block) == ((100, 1, 1), (256, 1, 1))
 
 
+def test_a_kernel_of_a_large_header_library_keeps_its_name_and_parameters(nvcc, launches, tmp_path):
+    (tmp_path / "library").mkdir()
+    long_name = "Tile" + "s" * 1100  # too long to demangle
+    (tmp_path / "library" / "gemm.h").write_text(f"""// {"padding " * 40_000}
+        namespace library {{
+        struct {long_name} {{ struct Params {{ long unused[60]; float* out; int n; }}; }};
+        template <class Op, int N> __global__ void Kernel(typename Op::Params params) {{
+          if (threadIdx.x < params.n) {{ params.out[threadIdx.x] = '}}'; }}
+        }}
+        template <int N> void run() {{ Kernel<{long_name}, N><<<1, N>>>({{}}); }}
+        }}""")
+    code = "#include <library/gemm.h>\nvoid start() { library::run<32>(); }\n"
+    found = launches(code, include_dirs=(tmp_path,), args={"params.n": 5})
+    assert found["library::Kernel<…>"].arguments[0].data[488] == 5
+
+
 @pytest.mark.parametrize("code", ["", "int main() {}\n"])
 def test_a_file_without_a_kernel(launches, code):
     with pytest.raises(DvfsError, match="has no kernel"):

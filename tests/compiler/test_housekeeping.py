@@ -11,7 +11,6 @@ import pytest
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda.frontend import Source
 from dvfsmodel.compiler.cuda.outline import Outline
-from dvfsmodel.compiler.cuda.tokens import without_kernel_bodies
 
 
 def is_running(pid):
@@ -77,11 +76,3 @@ def test_the_outline_takes_work_in_proportion_to_the_file():
         return sum(counts)
 
     assert tokens_read(1000) == pytest.approx(10 * tokens_read(100), rel=0.01)
-
-
-def test_kernel_bodies_can_be_left_out():
-    kernel = "__attribute__((global)) void "
-    text = f'{kernel}a(P p = {{}}); void f() {{ g(); }} {kernel}b() {{ if (x) {{ asm("}}"); }} }} int n;'
-    assert (
-        without_kernel_bodies(text) == f"{kernel}a(P p = {{}}); void f() {{ g(); }} {kernel}b() {{}} int n;"
-    )

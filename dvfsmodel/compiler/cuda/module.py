@@ -31,10 +31,9 @@ from dvfsmodel.compiler.cuda.outline import Outline
 from dvfsmodel.compiler.cuda.ptxas import assemble
 from dvfsmodel.compiler.cuda.repair import device_code, kernel_templates
 from dvfsmodel.compiler.launch import Kernel, LaunchRequest
-from dvfsmodel.compiler.parameters import Parameter, lasting_name, parameter_from_json
+from dvfsmodel.compiler.parameters import Parameter, kernel_name, parameter_from_json
 from dvfsmodel.compiler.processes import beside, later
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import source_name
 
 LARGEST_FILE_BYTES = 32 << 20
 MOST_NEIGHBOURS = 1000  # searched for one that includes a file that does not compile alone
@@ -167,7 +166,7 @@ def _from_json(built: dict[str, Any], sources: cache.Sources) -> Compiled:
     ptx, cubin = rest.pop("ptx"), rest.pop("cubin")
     kernels = [
         Kernel(
-            name=source_name(lasting_name(entry)),
+            name=kernel_name(entry),
             entry=entry,
             ptx=ptx,
             cubin=cubin and Path(cubin),

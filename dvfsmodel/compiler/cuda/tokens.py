@@ -32,10 +32,22 @@ def without_kernel_bodies(text: str) -> str:
                 opened = token.end()
             elif depth < 0 or (depth == 0 and token[0] in (";", "}")):
                 if opened:
-                    parts.append(text[kept_from:opened])
+                    parts += [
+                        text[kept_from:opened],
+                        _uses(text[keyword.end() : opened], text[opened : token.start()]),
+                    ]
                     kept_from = token.start()
                 break
     return "".join([*parts, text[kept_from:]])
+
+
+def _uses(head: str, body: str) -> str:
+    """A large parameter that is never used gets no debug information."""
+    parameters = head[: head.rfind(")") + 1]
+    while (plainer := re.sub(r"<[^<>]*>", " Arguments ", parameters)) != parameters:
+        parameters = plainer
+    names = re.findall(r"[\w*&]\s+([A-Za-z_]\w*)\s*(?=[,)])", parameters)
+    return "".join(f'asm volatile("" :: "l"(&{name}));' for name in names if re.search(rf"\b{name}\b", body))
 
 
 def user_text(source: Source) -> str:

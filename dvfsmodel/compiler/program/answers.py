@@ -16,10 +16,9 @@ from dvfsmodel.compiler.assume.usage import slot
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.limits import MOST_THREADS
 from dvfsmodel.compiler.occupancy import ceil_div, resident_blocks
-from dvfsmodel.compiler.parameters import Field, lasting_name
+from dvfsmodel.compiler.parameters import Field, kernel_name, lasting_name
 from dvfsmodel.compiler.values import storage
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import source_name
 from dvfsmodel.profiles.profile import WARP_THREADS
 from dvfsmodel.ptx.formats import literal
 from dvfsmodel.ptx.parser import declared_variables, parse
@@ -116,7 +115,7 @@ class Answers:
 
     def short_name(self, number: int) -> str:
         """As `cub::DeviceReduceKernel`."""
-        return re.sub("::.*::", "::", source_name(self.kernel_names[number]).partition("<")[0])
+        return re.sub("::.*::", "::", kernel_name(self.kernel_names[number]).partition("<")[0])
 
 
 def _stores(reading: Reading) -> tuple[set[str], bool]:

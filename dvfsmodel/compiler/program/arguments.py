@@ -16,6 +16,7 @@ from dvfsmodel.compiler.program.calls import Allocation
 from dvfsmodel.compiler.signature import Input
 
 _SEARCHED_BYTES = 1 << 16  # for pointers, as in runtime/launches.h
+_HOST_ADDRESSES = range(1 << 40, 1 << 48)  # without debug information, any long integer passes for a pointer
 _UNTYPED = np.dtype(np.int32)  # small integers are harmless when read as floats
 
 
@@ -39,9 +40,8 @@ class Memory:
         for field in item.parameter.fields:
             place = slice(field.offset, field.offset + (WORD_BYTES if field.is_pointer else field.size_bytes))
             # Memory that CUDA did not allocate can only be guessed.
-            is_unknown = (
-                field.is_pointer and any(data[place]) and not self._holding(_word(data, field.offset))
-            )
+            address = _word(data, field.offset) if field.is_pointer else 0
+            is_unknown = address in _HOST_ADDRESSES and not self._holding(address)
             if slot(item.symbol, field.offset) in replaced or field.kind == "texture" or is_unknown:
                 data[place] = other.data[place]
                 buffers |= {field.offset: other.buffers[field.offset]} if field.is_pointer else {}

@@ -21,6 +21,7 @@ from dvfsmodel.compiler.program.calls import Call, Layout, Shape
 from dvfsmodel.compiler.signature import Input
 
 GRID = "the grid"  # among the slots that depend on results
+_SHOWN_ARGUMENTS = 12
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,9 @@ def launch_flags(reading: Reading, launch: Launch) -> str:
     fields, numbers = reading.signature.fields, _numbers(reading.signature.inputs, launch)
     flags = [f"--grid {limits.shape_text(launch.grid)} --block {limits.shape_text(launch.block)}"]
     flags += [f"--shared {launch.shared_bytes}"] * bool(launch.shared_bytes)
-    return " ".join(flags + [f"--arg {fields[key].name}={value!s}" for key, value in numbers.items()])
+    flags += [f"--arg {fields[key].name}={value!s}" for key, value in numbers.items()][:_SHOWN_ARGUMENTS]
+    more = len(numbers) - _SHOWN_ARGUMENTS
+    return " ".join(flags) + (f" and {more} more arguments" if more > 0 else "")
 
 
 def _numbers(inputs: list[Input], launch: Launch) -> dict[str, Any]:
