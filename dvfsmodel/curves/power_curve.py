@@ -12,9 +12,10 @@ from dvfsmodel.profiles.columns import Floats
 TERMS = 6
 NO_LIMIT = 1e9  # finite, because JSON has no infinity
 READING_ERROR = 0.02  # 90% half-width of one power reading, in log power
-TERM_ERROR = 0.4  # likewise of each term's size, before any reading
-RISE_ERROR, BEND_ERROR = 0.3, 0.6  # and of the two parts of the voltage's rise
-_STIFFNESS = np.diag((READING_ERROR / np.array([TERM_ERROR] * TERMS + [RISE_ERROR, BEND_ERROR])) ** 2)
+# Likewise before any reading: of the three idle terms, the three busy ones, and the voltage's two rises.
+# A lone reading is put down to the work, since only a second clock can tell idle power from it.
+_PRIOR_ERRORS = np.array([[0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.05, 0.05], [1, 1, 1, 0.4, 0.4, 0.4, 0.2, 0.4]])
+_STIFFNESSES = np.eye(TERMS + 2) * (READING_ERROR / _PRIOR_ERRORS[:, None]) ** 2
 
 
 class PowerCurve(NamedTuple):
@@ -115,7 +116,8 @@ class PowerCurve(NamedTuple):
         They lie along the first axis, and NaN power stands for none.
         """
         known = ~np.isnan(power_w)
-        curve, log_scales = self, np.zeros((*power_w.shape[1:], len(_STIFFNESS), 1))
+        stiffness = _STIFFNESSES[1 * (known.sum(axis=0) > 1)]
+        curve, log_scales = self, np.zeros_like(stiffness[..., :1])
         for _ in range(3):  # Gauss-Newton steps
             terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
             total_w, past_knee_mhz = terms_w.sum(axis=0), np.maximum(core_mhz - self.knee_mhz, 0)
@@ -127,7 +129,7 @@ class PowerCurve(NamedTuple):
             slopes = np.moveaxis(slopes, (0, 1), (-1, -2))
             misses = np.moveaxis(np.where(known, np.log(power_w / total_w), 0), 0, -1)[..., None]
             log_scales = np.linalg.solve(
-                slopes.mT @ slopes + _STIFFNESS, slopes.mT @ (misses + slopes @ log_scales)
+                slopes.mT @ slopes + stiffness, slopes.mT @ (misses + slopes @ log_scales)
             )
             *scales, rise, bend = np.moveaxis(np.exp(log_scales[..., 0]), -1, 0)
             curve = self.scaled(scales)._replace(
