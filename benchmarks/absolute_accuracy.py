@@ -1,6 +1,6 @@
-"""The tables of docs/absolute-time.md. Name `source`, `counters`, `moved` or `gemm` to get only those.
+"""The tables of docs/absolute-time.md. Name any of the functions below to get only those.
 
-It needs no GPU. `counters` and `gemm` need the public data.
+It needs no GPU. `counters`, `generations` and `gemm` need the public data.
 """
 
 import sys
@@ -90,6 +90,20 @@ def moved():
     return summary(tables)
 
 
+def generations():
+    files = {"titanx": "titanx-real", "p100": "p100-real", "v100": "v100-dvfs-real"}
+    cards = {
+        card: read_profiles([data_folder() / "wang-chu" / f"{name}-Performance.csv"])
+        for card, name in files.items()
+    }
+    return summary(
+        {
+            f"{one} to {other}": score_retargeting(cards[one], get_gpu(one), cards[other], get_gpu(other))
+            for one, other in (("titanx", "p100"), ("p100", "v100"), ("v100", "titanx"))
+        }
+    )
+
+
 def gemm():
     profiles = read_profiles([data_folder() / "tidy" / "gemm-five-cards.csv"])
     cards = {
@@ -108,5 +122,5 @@ def gemm():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("source", "counters", "moved", "gemm"):
+    for name in sys.argv[1:] or ("source", "counters", "moved", "generations", "gemm"):
         print(f"\n{name}\n{globals()[name]().round(1).to_string()}")

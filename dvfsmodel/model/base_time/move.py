@@ -43,6 +43,7 @@ class Move(NamedTuple):
     l2_load: Floats
     sm_load: Floats  # of its busiest unit; NaN likewise
     arithmetic_load: Floats  # of its busiest floating-point pipe
+    is_tensor: Floats
     occupancy: Floats
     scattered: Floats  # 0 to 1: from requests of whole lines to a sector for each thread
     l2_hit_rate: Floats  # of reads; 0 where unknown
@@ -78,6 +79,7 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     requests = columns.global_load_instructions + columns.global_store_instructions
     sectors_a_request = (columns.global_load_sectors + columns.global_store_sectors) / (requests + 1)
     is_own_work = np.array([not waits_for_others(profile.kernel) for profile in columns.profiles])
+    is_tensor = loads[TENSOR] > TENSOR_KERNEL
     return Move(
         fixed_ms=parts.launch_ms + parts.running_ms * ~is_own_work,
         running_ms=parts.running_ms * is_own_work,
@@ -86,9 +88,8 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         l2_load=np.maximum(loads[L2], loads[ATOMICS]),
         sm_load=np.where(np.isnan(first_known(*sm_facts)) & (arithmetic == 0), np.nan, sm_load),
         arithmetic_load=arithmetic,
-        occupancy=np.where(
-            loads[TENSOR] > TENSOR_KERNEL, np.nan, first_known(columns.occupancy, columns.occupancy_limit)
-        ),
+        is_tensor=ones * is_tensor,
+        occupancy=np.where(is_tensor, np.nan, first_known(columns.occupancy, columns.occupancy_limit)),
         scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
         l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
@@ -96,7 +97,7 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         l2_factor=core_ratio * l2_factor,
         sm_factor=core_ratio * _sm_factor(columns, loads, source, target, costs),
         l2_size_ratio=ones * source.l2_kib / target.l2_kib,
-        is_held=1.0 * ((columns.requested_core_mhz > columns.core_mhz) & np.isnan(columns.time_ci_ms)),
+        is_held=np.array(list(map(_is_held, columns.profiles)), dtype=float),
         is_other_sm=ones * (not is_same_sm),
     )
 
@@ -151,3 +152,9 @@ def _is_self_slowed(profile: Profile, gpu: Gpu) -> bool:
     is_observed = not (profile.core_is_cap or profile.timeline or profile.power_limit_w)
     uses_tensor = bool(profile.tensor_flops or profile.tensor_utilisation)
     return is_observed and uses_tensor and ran_by_default(profile, gpu)
+
+
+def _is_held(profile: Profile) -> bool:
+    """On a timeline it is the whole program that the limit holds, and not this kernel."""
+    is_inferred = not profile.time_ci_ms and (profile.requested_core_mhz or 0) > (profile.core_mhz or 0)
+    return is_inferred and profile.timeline is None

@@ -30,6 +30,7 @@ class Split(NamedTuple):
     usual_sm_load: float = 0.3  # where the profile does not say
     usual_occupancy: float = 0.7
     blind_dram_share: float = 0.25  # in log time, of a kernel that tells nothing of DRAM
+    blind_dram_share_other_sm: float = 0.25
     queueing: float = 0.5  # the pressure on DRAM at which half of the waiting is in its queues, with idle SMs
     queueing_per_sm_load: float = 10.0
     queue_slack: float = 0.03  # keeps the pressure finite at full load
@@ -48,12 +49,14 @@ class Split(NamedTuple):
         return np.where(np.isnan(move.dram_load), blind, factor * self._capacity(move))
 
     def without_idling(self, move: Move) -> Move:
-        """Waiting draws little power. So a kernel that its limit held, and that seems idle, ran slower still.
+        """Waiting draws little power. So arithmetic that a limit held, and that seems idle, ran slower still.
 
         Between cards with one kind of SM, an error in that clock returns when the target's limit acts.
         """
-        busy = np.fmax(move.sm_load / self.full_sm_load, move.dram_load / self.full_dram_load)
-        is_doubtful = (move.is_held * move.is_other_sm > 0) & ~np.isnan(move.sm_load)
+        # Plain arithmetic can fill its pipe. Tensor cores wait for their operands well before that.
+        full_load = np.where(move.is_tensor, self.full_sm_load, 1)
+        busy = np.fmax(move.sm_load / full_load, move.dram_load / self.full_dram_load)
+        is_doubtful = (move.is_held * move.is_other_sm > 0) & (move.arithmetic_load > LEAST_CLOCK / 2)
         clock = np.where(is_doubtful, busy.clip(LEAST_CLOCK, 1), 1)
         loads = {name: getattr(move, name) / clock for name in ("sm_load", "l2_load", "arithmetic_load")}
         return move._replace(sm_factor=move.sm_factor * clock, l2_factor=move.l2_factor * clock, **loads)
@@ -61,9 +64,8 @@ class Split(NamedTuple):
     def dram_share(self, move: Move) -> Floats:
         """In log time, for a small change of its rate."""
         terms, queued = self._terms(move)
-        return np.where(
-            np.isnan(move.dram_load), min(self.blind_dram_share, 1), terms[0] + queued * terms[-1]
-        )
+        blind = np.where(move.is_other_sm, self.blind_dram_share_other_sm, self.blind_dram_share).clip(max=1)
+        return np.where(np.isnan(move.dram_load), blind, terms[0] + queued * terms[-1])
 
     def _terms(self, move: Move) -> tuple[Floats, Floats]:
         """The shares of DRAM, L2, the SMs and waiting in the smooth maximum, and DRAM's share of the last."""

@@ -62,7 +62,9 @@ def fit(sources: Sequence[Source], costs: Mapping[str, Any]) -> dict[str, Any]:
     fitted = Retargeting(costs, Split(), MoveErrors(), _guess_errors())
     if pairs := _joined([*_pairs(sources, fitted)]):
         # Only between cards with one kind of SM does a miss tell of the split, and not of other code.
-        weights, start = pairs.weights * (1 - pairs.move.is_other_sm) / len(_VIEWS), np.array(Split())
+        # Bare times have a number of their own for unlike cards.
+        is_telling = (pairs.move.is_other_sm == 0) | np.isnan(pairs.move.dram_load)
+        weights, start = pairs.weights * is_telling / len(_VIEWS), np.array(Split())
 
         def misses_of(numbers: Floats) -> Floats:
             return pairs.misses(replace(fitted, split=Split(*numbers)))

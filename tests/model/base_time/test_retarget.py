@@ -89,3 +89,12 @@ def test_a_time_moves_from_an_unlisted_card_with_a_wider_interval():
 def test_a_collective_takes_as_long_on_a_faster_card():
     waiting = Profile(kernel="ncclDevKernel_AllReduce_Sum_f32_RING_LL", time_ms=5.0, dram_utilisation=0.3)
     assert retarget([waiting], V100, H200)[0][0].time_ms == pytest.approx(5)
+
+
+def test_arithmetic_that_a_power_limit_held_is_taken_to_have_filled_its_pipe():
+    t4 = get_gpu("t4")
+    facts = {"core_mhz": 1400, "mem_mhz": 5001, "fp32_flops": 4.5e9, "dram_bytes": 1e7}
+    observed = Profile(kernel="k", time_ms=1.0, **facts)
+    [slow, held], _ = retarget([observed, replace(observed, requested_core_mhz=1590)], t4, V100)
+    assert held.time_ms < 0.75 * slow.time_ms
+    assert held.time_ms == pytest.approx(4.5e9 / (2 * 80 * 64 * 1380e3), rel=0.15)
