@@ -65,7 +65,8 @@ def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
         blocks = np.array([prod(each.grid or [WAITING_SMS]) for each in profiles])
         waiting = WAITING | {"active": np.minimum(blocks / gpu.sms, 1)}
         shares = {unit: np.where(waits, waiting[unit], shares[unit]) for unit in UNITS}
-    sm_cycles *= np.where([each.core_is_cap for each in profiles], shares["clock"], 1)
+    cycle_share = np.where([each.core_is_cap for each in profiles], shares["clock"], 1)
+    sm_cycles *= cycle_share
     is_fp64 = np.array([format_of(each) == "fp64" for each in profiles])
     has_lanes = seen.multiplies > seen.uses_tensor_cores
     flops = (
@@ -86,6 +87,7 @@ def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
         "sm_activity": shares["active"],
         # Tensor kernels hide latency by copying ahead, with few warps: their occupancy would only mislead.
         "occupancy": np.where(seen.uses_tensor_cores > 0, np.nan, shares["occupancy"]),
+        "cycle_share": cycle_share,
         "tensor_utilisation": shares["tensor"],
         "tensor_flops": np.where(seen.uses_tensor_cores > 0, flops, np.nan),
         "fp32_utilisation": np.where(has_lanes & ~is_fp64, shares["lanes"], np.nan),
