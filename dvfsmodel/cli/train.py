@@ -54,7 +54,5 @@ def train(
     ]
     print_records(records, form)
     for name in (each.gpu.name for each in models if "core" in each.response.carried_over):
-        note(
-            f"The {name} was not timed at several core clocks, so its response is carried over from other GPUs."
-        )
+        note(f"The {name} was timed at one core clock, so its response is carried over from other GPUs.")
     note(f"Wrote {folder}. Use it with: dvfsmodel predict INPUT --model {folder}")

@@ -147,14 +147,16 @@ def prior_error(formula: TimeFormula, level: Number, error: PriorError) -> TimeE
     )
 
 
-def fitted_error(formula: TimeFormula, error: PriorError, timings: Timings, misses: Floats) -> TimeError:
-    """The error left after timings. They and the formula's misses are (n, kernels)."""
+def fitted_error(
+    formula: TimeFormula, error: PriorError, timings: Timings, misses: Floats, weights: Floats
+) -> TimeError:
+    """The error left after timings. They, the formula's misses and their weights are (n, kernels)."""
     knee, count = knee_ratio(formula), len(misses)
     points = np.array(position(knee, timings.core_mhz, timings.mem_mhz))
     centre = points.sum(axis=1) / count
     offsets = (points - centre[:, None]).transpose(2, 0, 1)
     off = NINETY_PERCENT**2 * (misses**2 + timings.variance_of_mean)
-    misfit = (off.sum(axis=0) / count) ** 0.5
+    misfit = ((weights * off).sum(axis=0) / weights.sum(axis=0)) ** 0.5
     floor = error.roughness * (FORMULA_ERROR + KNEE_ERROR * np.ptp(points[0], axis=0))
     level = np.hypot(floor if count > 1 else REPEAT_ERROR, misfit)
     inverse = 1 / np.array(error[:3]).T

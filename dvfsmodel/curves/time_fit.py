@@ -14,6 +14,8 @@ from dvfsmodel.profiles.columns import Floats
 # Standard deviations of log time and of the shape. The noise is small so that the curve meets its timings.
 TIMING_NOISE = 0.004
 MOST_REPEATS = 4  # more than these tell the mean better, but the formula cannot follow it any closer
+# So far from the base in log clock a card is in an idle state, which the formula follows less and less well.
+FAR, FAR_NOISE = float(np.log(4)), 0.1
 SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])
 TAIL_DEGREES = 8  # of Student's t: timings that contradict the profile overrule it
 MAX_STEPS = 8  # `refined` has a millisecond
@@ -87,6 +89,9 @@ def fit_timings(
     core, mem = np.log(base_mhz[:, None] / timings[:2])
     log_time = np.log(timings.time_ms)
     variance = TIMING_NOISE**2 / np.minimum(timings.repeats, MOST_REPEATS) + timings.variance_of_mean
+    far = np.maximum(np.maximum(abs(core), abs(mem)) - FAR, 0)
+    nearness = 1 / (1 + (FAR_NOISE * far / TIMING_NOISE) ** 2)
+    variance = variance / nearness
     shares = 1 / variance / (1 / variance).sum(axis=0)
     shapes = prior
     if len(core) > 1:
@@ -97,7 +102,7 @@ def fit_timings(
     misses = log_time - Terms(shapes, core, mem).log_time
     log_scale = (shares * misses).sum(axis=0)
     formula = unscaled_formula(shapes, *base_mhz)._replace(scale_ms=np.exp(log_scale))
-    return formula, fitted_error(formula, error, timings, misses - log_scale)
+    return formula, fitted_error(formula, error, timings, misses - log_scale, nearness)
 
 
 def _fit_shapes(problem: _Problem) -> Floats:

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 Files = Sequence[Path]
-A100_PCIE = {"gpu": "NVIDIA A100-PCIE-40GB", "mem_mhz": 1215}
+A100_PCIE: dict[str, Any] = {"gpu": "NVIDIA A100-PCIE-40GB", "mem_mhz": 1215}
 JOULES_PER_WH = 3600
 GEMM_CARDS = (
     "Tesla V100-PCIE-32GB",

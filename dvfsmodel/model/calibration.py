@@ -46,7 +46,7 @@ def error_coefficients(
 ) -> Floats:
     """The coefficients with which `errors_of(coefficients)` best follows the 90th percentile of the misses.
 
-    This is quantile regression, held the nearer to `start` the fewer the families. Follow it with `error_scale`.
+    This is quantile regression, which few families hold near `start`. Follow it with `error_scale`.
     """
     from scipy.optimize import minimize
 
@@ -75,7 +75,7 @@ def trust(misses: Floats, corrections: Floats, families: Families, weights: Any 
 
 
 def chance(gains: Floats, families: Families) -> float:
-    """The standard error of the families' mean gain, over that mean. It is infinite where there is no gain."""
+    """The standard error of the families' mean gain, over that mean. It is infinite for no gain."""
     sums = np.bincount(np.unique(families, return_inverse=True)[1], gains)
     if len(sums) < 2 or sums.mean() <= 0:
         return np.inf

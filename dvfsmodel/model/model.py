@@ -71,7 +71,7 @@ class Model:
     ) -> Self:
         """The model of all cards, moved toward these workloads. With none, it is this card's shipped model.
 
-        Without `absolute_time` that part learns nothing, which changes no curve of a measurement on this card.
+        Without `absolute_time` that part learns nothing, which no measurement on this card needs.
         """
         workloads, _ = sound_profiles(sorted(workloads, key=_launch), gpu, drop_unsound=True)
         response = ClockResponse.fit(with_known_clocks(workloads, gpu), gpu, settings)
@@ -144,7 +144,7 @@ class Model:
         return self._other_gpus[clues]
 
     def _timed_here(self, profiles: Sequence[Profile]) -> tuple[list[Profile], Floats]:
-        """Each profile with a time and clocks on this card, and the 90% half-width of that time's logarithm."""
+        """Each profile with a time and clocks on this card, and that time's error."""
         by_origin: dict[tuple[bool, str | None], list[int]] = defaultdict(list)
         for index, profile in enumerate(profiles):
             is_timed = profile.time_ms is not None

@@ -78,7 +78,7 @@ def is_disturbed(throttle_reasons: str | None) -> bool:
 
 
 def _suspects(columns: Columns, gpu: Gpu) -> list[int]:
-    """The profiles with a mark or a quarrel, found in arrays, since a table may have 100,000 that are fine."""
+    """The profiles with a mark or a quarrel, found in arrays: a table may have 100,000 sound ones."""
     counts, rows = columns.every_row
     firsts, is_suspect = counts.cumsum() - counts, np.zeros(len(counts), dtype=bool)
     marked = list(compress(count(), map(attrgetter("throttle_reasons"), rows.profiles)))
@@ -122,8 +122,8 @@ def _without_inexplicable(profile: Profile, gpu: Gpu, notes: list[str]) -> Profi
         kept[worst] = too_slow[worst] = too_slow[:, worst] = False
     if (gross := np.argwhere(too_slow & (excess > GROSS))).size:
         raise DvfsError(
-            f"{_quarrel(*(rows[at] for at in sorted(gross[0])))} Correct the time or its unit, or, if these are "
-            "two workloads, give them different names."
+            f"{_quarrel(*(rows[at] for at in sorted(gross[0])))} Correct the time or its unit, or, "
+            "if these are two workloads, give them different names."
         )
     return _with_only(profile, [row for row, is_kept in zip(rows, kept, strict=True) if is_kept])
 

@@ -41,7 +41,8 @@ def check_destination(folder: Path) -> None:
         read_document(folder)
     except DvfsError as error:
         raise DvfsError(
-            f"{folder} exists and is not a model that this release can replace. Choose another with -o, or pass --force."
+            f"{folder} exists and is not a model that this release can replace. "
+            "Choose another with -o, or pass --force."
         ) from error
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.training.folds import Fold, family_folds
 
 _OF_A_RUN = ("time_ms", "power_w", "sm_activity", "ipc", "eligible_warps")
-_HIDDEN = dict.fromkeys(name for name in NUMERIC_FIELDS if name in _OF_A_RUN or name.endswith("_utilisation"))
+_HIDDEN: dict[str, Any] = dict.fromkeys(
+    name for name in NUMERIC_FIELDS if name in _OF_A_RUN or name.endswith("_utilisation")
+)
 
 
 def cross_validated_error(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> dict[str, float]:

@@ -28,8 +28,8 @@ def train(*data: "Input | Sequence[Input]", gpu: str | None = None, **settings: 
     """Learn a model from measurements: paths, folders of shards or DataFrames.
 
     The settings are `algo` ("gbdt" or "svr"), `seed` and `synthetic` ("mixed", "only" or "pretrain").
-    With no data, it learns from what `collect` last wrote, else from the shipped measurements. Data of several
-    cards gives the model of the card with the most kernels, and `model.of_gpu(name)` gives the others.
+    With no data, it learns from what `collect` last wrote, else from the shipped measurements. Data of
+    several cards gives the model of the one with the most kernels, and `model.of_gpu(name)` the others.
     """
     chosen = Settings(**settings)
     return train_cards(load_cards(data, gpu), chosen)
@@ -41,7 +41,7 @@ def train_cards(cards: Sequence[TrainingData], settings: Settings) -> Model:
 
 
 def check_replaces_nothing(folder: Path, cards: Sequence[TrainingData], *, was_asked_for: bool) -> None:
-    """A model gives way to one of its cards: from its data or more, or from any if the user named the place."""
+    """A model gives way only to one of the same cards: from its data or more, unless that was asked for."""
     check_destination(folder)
     if not any(folder.glob("*")):
         return

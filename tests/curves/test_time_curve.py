@@ -160,3 +160,10 @@ def test_misfit_widens_the_slowdowns_interval():
         return refined.slowdown_log_error(1200.0, 877.0, (1380.0, 877.0))
 
     assert slowdown_error(0) < 0.01 and slowdown_error(0.03) > 0.05
+
+
+def test_timings_at_idle_clocks_do_not_bend_the_curve_at_working_ones():
+    refined = curve(RESPONSE, BARE)
+    for timing in (1100, 877, 1.15), (800, 877, 1.5), (1380, 50, 14.0), (300, 50, 14.5), (1380, 25, 60.0):
+        refined = refined.refined(*timing)
+    assert refined.time_ms(np.array([1380, 1100, 800]), 877) == pytest.approx([1, 1.15, 1.5], rel=0.015)

@@ -98,7 +98,8 @@ def test_families_span_names_inputs_and_letter_case():
 
 def test_a_source_is_rewritten_as_a_table_that_reads_and_is_then_left_alone(server, tmp_path):
     url, publish = server
-    content = b"dataset,network,batch_size,optimizer,power_limit,time_per_epoch,average_power\nd,n,8,adam,150,2.5,140\n"
+    header = b"dataset,network,batch_size,optimizer,power_limit,time_per_epoch,average_power\n"
+    content = header + b"d,n,8,adam,150,2.5,140\n"
     files = {"in/power_a40.csv": {"path": "in/power_a40.csv", "sha256": hashlib.sha256(content).hexdigest()}}
     source = DataSet("a40-training-limits", "its authors", "MIT", "owner/name", "c0ffee", files)
     publish(source, "in/power_a40.csv", content)

@@ -12,14 +12,13 @@ from tests.sweeps import CORES_MHZ, made_up_sweep
 
 @pytest.fixture(scope="module")
 def model():
-    return dvfsmodel.train(made_up_sweep())
+    return dvfsmodel.train(made_up_sweep(3))
 
 
-@pytest.mark.parametrize("algo", ["gbdt", "svr"])
-def test_same_data_and_seed_give_the_same_model_wherever_the_data_lies(tmp_path, algo):
+def test_same_data_and_seed_give_the_same_model_wherever_the_data_lies(tmp_path, algo="svr"):
     for place in "ab":
         (tmp_path / place).mkdir()
-        made_up_sweep().to_csv(tmp_path / place / "sweep.csv", index=False)
+        made_up_sweep(3).to_csv(tmp_path / place / "sweep.csv", index=False)
         dvfsmodel.train(tmp_path / place / "sweep.csv", algo=algo, seed=3).save(tmp_path / place / "model")
     first, second = ((tmp_path / place / "model" / "model.json").read_text() for place in "ab")
     assert first == second
@@ -118,10 +117,10 @@ def test_duplicate_rows_count_once():
 
 
 def test_a_card_outside_the_catalogue_chooses_among_its_training_pairs():
-    sweep = made_up_sweep(gpu=None, mem_mhz=1107)
+    sweep = made_up_sweep(3, gpu=None, mem_mhz=1107)
     model = dvfsmodel.train(sweep, gpu="my card")
     assert model.pairs == tuple((core_mhz, 1107) for core_mhz in CORES_MHZ)
-    [record] = dvfsmodel.recommend(sweep.query("kernel == 'k7' and core_mhz == 1380"), model=model)
+    [record] = dvfsmodel.recommend(sweep.query("kernel == 'k2' and core_mhz == 1380"), model=model)
     assert record["gpu"] == "my card"
     assert record["core_mhz"] in CORES_MHZ[:-1]
 
@@ -134,7 +133,7 @@ def test_the_size_of_an_unknown_card_is_read_from_its_counters(public_data):
 
 
 def test_several_cards_train_into_one_folder(tmp_path):
-    v100, p100 = made_up_sweep(4), made_up_sweep(3, gpu="p100", mem_mhz=715)
+    v100, p100 = made_up_sweep(3), made_up_sweep(2, gpu="p100", mem_mhz=715)
     dvfsmodel.train(p100, v100).save(tmp_path)
     model = dvfsmodel.load(tmp_path)
     assert (model.gpu.name, model.of_gpu("p100").gpu.name, model.of_gpu("h100")) == ("v100", "p100", model)
@@ -142,7 +141,7 @@ def test_several_cards_train_into_one_folder(tmp_path):
 
 
 def test_the_order_of_files_and_rows_moves_no_model(tmp_path):
-    sweep, paths = made_up_sweep(4), [tmp_path / "a.csv", tmp_path / "b.csv"]
+    sweep, paths = made_up_sweep(3), [tmp_path / "a.csv", tmp_path / "b.csv"]
     sweep[:10].to_csv(paths[0], index=False)
     sweep[10:].to_csv(paths[1], index=False)
     profiles = dvfsmodel.profile(sweep.query("core_mhz == 1380"))

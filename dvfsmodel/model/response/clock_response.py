@@ -53,7 +53,10 @@ class ClockResponse:
         corrections = (
             (replace(_POOLED_CORRECTIONS[prior], trust=known["trust"]),) if known["correction"] else ()
         )
-        return cls(np.asarray(parameters), errors.from_named(known["errors"]), corrections, *_coverage(known))
+        coefficients = errors.from_named(known["errors"])
+        if gpu.is_guess:
+            coefficients = errors.for_guessed_card(coefficients, prior)
+        return cls(np.asarray(parameters), coefficients, corrections, *_coverage(known))
 
     @classmethod
     def fit(cls, workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> "ClockResponse":

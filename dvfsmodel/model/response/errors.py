@@ -9,6 +9,7 @@ from dvfsmodel.curves.time_fit import fit_timings
 from dvfsmodel.curves.time_formula import Terms, unscaled_formula
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.calibration import error_coefficients, error_scale
+from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.profiles.columns import Floats
@@ -35,7 +36,7 @@ _A_STEP_DOWN = np.array([[0.0], [0.15]])  # in log core clock
 
 
 def prior_errors(coefficients: Floats, seen: Signals, shapes: Floats) -> tuple[PriorError, Floats]:
-    """Also the noise of a time, which no setting causes. Coefficients are one set, or one for each profile."""
+    """Also the noise of a time, which no setting causes. Coefficients are one set, or one a profile."""
     return _errors(coefficients, _terms(seen, shapes))
 
 
@@ -61,6 +62,13 @@ def calibrated(coefficients: Floats, examples: Examples, shapes: Floats, earlier
         scaled[:, level] += np.log(scale) * _INTERCEPTS
         scaled[-1, level] += np.log(_refined_scale(scaled[:, level], own, own_shapes, earlier))
     return scaled
+
+
+def for_guessed_card(coefficients: Floats, prior: Prior) -> Floats:
+    """Wider by as much again as a card with no sweep's are than those of the cards with one."""
+    own = [card["errors"]["slope"][0] for card in prior.cards.values() if "errors" in card]
+    step = max(prior.shared["errors"]["slope"][0] - np.median(own), 0) if own else 0
+    return np.asarray(coefficients + step * _INTERCEPTS[:, None])
 
 
 def named(coefficients: Floats) -> dict[str, list[float]]:

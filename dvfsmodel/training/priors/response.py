@@ -1,6 +1,6 @@
 """The clock response of all cards together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -38,7 +38,7 @@ ERRATIC_BELOW_MHZ = 495  # in the V100 SXM2's sweep
 
 @cache
 def sources() -> list[Source]:
-    """The sets that say at which clock each row ran. The RTX 3080 Ti, 5090 and the H200 are kept as checks."""
+    """The sets that give each row's clock. The RTX 3080 Ti, the RTX 5090 and the H200 are kept as checks."""
     sets = [
         *(
             public("wang-chu", f"{name}-*")
@@ -157,7 +157,7 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
 
 
 def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any:
-    """As on all cards, but less where it is in doubt that this card is better off, and none where it is not."""
+    """As on all cards, but less where this card's gain is in doubt, and none where it has no gain."""
     corrected = within_limits(shapes + pooled[examples.seen.level] * steps)
     gains = (examples.weight * (abs(examples.misses(shapes)) - abs(examples.misses(corrected)))).sum(axis=0)
     trust = pooled.copy()
@@ -169,7 +169,7 @@ def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any
 
 
 def _as_what_it_is(source: Source) -> Examples:
-    """The fit is told which sets are of single kernels. Calibration is not, since a user's table does not say."""
+    """The fit is told which sets are of single kernels. Calibration is not, as a user's table does not."""
     examples = _examples(source)
     if source.name.startswith(PROGRAM_SETS):
         return examples
@@ -185,11 +185,11 @@ def _examples(source: Source) -> Examples:
     )
 
 
-def _with_rows(source: Source, change: Any) -> Source:
+def _with_rows(source: Source, change: Callable[[Any], Any]) -> Source:
     """With each row changed, or left out where the change gives nothing."""
 
     def changed(workload: Profile) -> Profile:
-        first, *others = filter(None, map(change, workload.rows))
-        return replace(first, other_clocks=tuple(others))
+        rows: list[Profile] = list(filter(None, map(change, workload.rows)))
+        return replace(rows[0], other_clocks=tuple(rows[1:]))
 
     return source._replace(workloads=list(map(changed, source.workloads)))

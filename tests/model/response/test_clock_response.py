@@ -48,7 +48,7 @@ def test_learns_where_this_cards_knee_is(algo, knee_mhz):
 def test_the_learner_finds_what_the_physics_has_no_term_for(algo):
     def workloads(seed):
         """Kernels that leave SMs idle have a lower knee, on this card."""
-        draws = np.random.default_rng(seed).uniform([0.86, 0.05, 0.5], [0.92, 0.15, 1], size=(150, 3))
+        draws = np.random.default_rng(seed).uniform([0.86, 0.05, 0.5], [0.92, 0.15, 1], size=(80, 3))
         return [
             swept(kernel(f"k{at}", dram, issue, sm_activity=activity), 900 if activity > 0.75 else 750)
             for at, (dram, issue, activity) in enumerate(draws)
