@@ -12,7 +12,7 @@ from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
 Floats = NDArray[np.float64]
 _FEW = 100
-_FIELDS = frozenset((*NUMERIC_FIELDS, "launches", "repeats", "core_is_cap"))
+_FIELDS = frozenset((*NUMERIC_FIELDS, "launches", "repeats", "core_is_cap", "cycle_share"))
 
 
 class Columns:

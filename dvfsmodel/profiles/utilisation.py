@@ -62,7 +62,8 @@ def utilisation(columns: Columns, gpu: Gpu) -> Utilisation:
         fp16=pipe("fp16", sm.fp16_lanes),
         # The share comes first: the peak rate depends on a number format that the count does not give.
         tensor=first_known(
-            columns.tensor_utilisation, columns.tensor_flops / (cycles * max(1, sm.tensor_flops))
+            columns.tensor_utilisation * columns.cycle_share,
+            columns.tensor_flops / (cycles * max(1, sm.tensor_flops)),
         ),
         integer=WARP_THREADS * columns.integer_instructions / (cycles * sm.integer_lanes),
         special=WARP_THREADS * columns.special_instructions / (cycles * sm.special_lanes),
