@@ -88,10 +88,16 @@ def test_what_the_interpreter_could_not_count_widens_the_interval():
 
 
 def test_a_card_without_data_or_without_an_entry_has_a_wider_interval():
-    kernel, h100 = interpreted(counted(dram_bytes_per_warp=2048)), get_gpu("h100")
-    cards = h100, get_gpu("rtx4090"), replace(get_gpu("rtx4090"), guessed=("bus_bits",))
+    kernel, h100 = interpreted(counted(fp32_per_warp=2000)), get_gpu("h100")
+    cards = h100, get_gpu("rtx4090"), replace(get_gpu("rtx4090"), guessed=("sms",))
     measured, listed, guessed = (untrained(gpu).estimate([kernel], gpu)[1][0] for gpu in cards)
     assert measured < listed < guessed
+
+
+def test_a_stream_has_a_narrower_interval_than_a_kernel_that_waits():
+    stream, chase = counted(dram_bytes_per_warp=2048), counted(1, dram_bytes_per_warp=128_000)
+    _, [sure, unsure] = untrained().estimate([interpreted(stream), interpreted(chase, path_dram_trips=1000)], V100)
+    assert 2 * sure < unsure
 
 
 @pytest.mark.parametrize("algo", ["gbdt", "svr"])
