@@ -107,14 +107,6 @@ class Gpu:
         """The most that can be asked for, whether or not the card reaches it."""
         return self.listed_max_core_mhz or max(self.core_clocks_mhz)
 
-    def reached(self, core_mhz: float, mem_mhz: float) -> ClockPair:
-        """What a CUDA program runs at when these clocks are asked for, the power limit aside."""
-        if self.listed_max_core_mhz:
-            core_mhz = min(core_mhz, max(self.core_clocks_mhz))
-        if mem_mhz in self.other_mem_clocks_mhz:
-            mem_mhz = min(mem_mhz, max(self.mem_clocks_mhz))
-        return ClockPair(core_mhz, mem_mhz)
-
     @property
     def power_limit_range_w(self) -> tuple[float, float] | None:
         """The lowest and highest limit that can be set. Where the entry is silent, a usual range."""

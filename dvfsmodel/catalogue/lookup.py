@@ -41,13 +41,6 @@ def same_gpu(name: str, other: str) -> bool:
     return name == other or bare_name(canonical_name(name)) == bare_name(canonical_name(other))
 
 
-def matching_gpus(
-    compute_capability: float | None = None, sms: float | None = None, mem_mhz: float | None = None
-) -> list[Gpu]:
-    """The entries that none of these facts contradicts."""
-    return [gpu for gpu in catalogue() if contradiction(gpu, compute_capability, sms, mem_mhz) is None]
-
-
 def contradiction(
     gpu: Gpu, compute_capability: float | None, sms: float | None, mem_mhz: float | None
 ) -> str | None:

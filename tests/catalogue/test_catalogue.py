@@ -8,7 +8,7 @@ import pytest
 
 from dvfsmodel.catalogue.entries import add_gpu, catalogue, read_entry
 from dvfsmodel.catalogue.entry import check_possible, gpu_from_dict, gpu_to_dict
-from dvfsmodel.catalogue.lookup import find_gpu, get_gpu, matching_gpus, nearest_clocks, snap_clock
+from dvfsmodel.catalogue.lookup import find_gpu, get_gpu, nearest_clocks, snap_clock
 from dvfsmodel.catalogue.possible import impossible
 from dvfsmodel.errors import DvfsError
 
@@ -64,11 +64,6 @@ def test_a_variant_is_never_passed_off_as_its_sibling(variant):
     assert find_gpu(variant) is None
     with pytest.raises(DvfsError, match="not in the catalogue"):
         get_gpu(variant)
-
-
-def test_the_memory_clock_tells_the_hopper_cards_apart():
-    assert {gpu.name for gpu in matching_gpus(9.0, 132)} >= {"h100", "h200"}
-    assert {"h100", "h200"} & {gpu.name for gpu in matching_gpus(9.0, 132, 2620)} == {"h100"}
 
 
 def test_readings_snap_only_to_a_clock_that_is_near():
@@ -141,8 +136,7 @@ def test_rates_differ_within_a_compute_capability():
 
 def test_a_geforce_offers_only_what_cuda_reaches():
     gpu = get_gpu("rtx4090")
-    assert max(gpu.clock_pairs) == gpu.reached(3105, 10501) == (2730, 10251)
-    assert gpu.reached(1500, 5001) == (1500, 5001)
+    assert max(gpu.clock_pairs) == (2730, 10251)
     assert 405 not in gpu.mem_clocks_mhz
 
 

@@ -96,7 +96,9 @@ def test_a_card_without_data_or_without_an_entry_has_a_wider_interval():
 
 def test_a_stream_has_a_narrower_interval_than_a_kernel_that_waits():
     stream, chase = counted(dram_bytes_per_warp=2048), counted(1, dram_bytes_per_warp=128_000)
-    _, [sure, unsure] = untrained().estimate([interpreted(stream), interpreted(chase, path_dram_trips=1000)], V100)
+    _, [sure, unsure] = untrained().estimate(
+        [interpreted(stream), interpreted(chase, path_dram_trips=1000)], V100
+    )
     assert 2 * sure < unsure
 
 
