@@ -1,5 +1,6 @@
 """One catalogue entry to and from plain data, as TOML files and stored models hold it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, asdict, fields
 from typing import Any, get_args
@@ -48,6 +49,8 @@ def check_possible(gpu: Gpu) -> None:
                 raise DvfsError(f"{key} is wrong: {reason}")
             if key in _BOUNDS and not _BOUNDS[key][0] <= item <= _BOUNDS[key][1]:
                 raise DvfsError("{} is {:g}, and must be from {:g} to {:g}".format(key, item, *_BOUNDS[key]))
+    if not all(map(re.compile(r"[^\W_]").search, (gpu.name, gpu.title, *gpu.aliases))):
+        raise DvfsError("name, title and aliases must each have a letter or a digit")
     limits_w = [each for each in (gpu.min_power_limit_w, gpu.power_limit_w, gpu.max_power_limit_w) if each]
     if limits_w != sorted(limits_w):
         raise DvfsError("power_limit_w must lie between min_power_limit_w and max_power_limit_w")

@@ -49,12 +49,16 @@ def settle_card(
     is_one_card = all(len(set(values)) == 1 for values in facts)
     for card_rows in [rows] if is_one_card else grouped(rows, _card_key).values():
         name, gpu_from = _name(card_rows, measured_on, expected)
-        gpu = expected if name and expected and same_gpu(name, expected.name) else find_gpu(name or "")
+        gpu = _card(name, expected) if name else None
         for key, value in ("gpu", gpu.name if gpu else name), ("gpu_from", gpu_from):
             if card_rows[0].get(key) != value:
                 for row in card_rows:
                     row[key] = value
         _settle_clocks(card_rows, gpu)
+
+
+def _card(name: str, expected: Gpu | None) -> Gpu | None:
+    return expected if expected and same_gpu(name, expected.name) else find_gpu(name)
 
 
 def _card_key(row: Row) -> tuple[object, ...]:
@@ -78,7 +82,7 @@ def _name(rows: list[Row], measured_on: str | None, expected: Gpu | None) -> tup
         return said, None
     clues = _clues(rows)
     if measured_on and gpu_from != "file name":
-        gpu = expected if expected and same_gpu(measured_on, expected.name) else find_gpu(measured_on)
+        gpu = _card(measured_on, expected)
         if gpu and (fact := clues.against(gpu)):
             raise DvfsError(f"{place(rows[0])} has {fact}. Name the card that it was measured on.")
         return measured_on, None
