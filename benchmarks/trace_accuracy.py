@@ -74,9 +74,7 @@ def wall(folder):
         table = pd.DataFrame(rows).T
         yield f"{mode}, where the trace has gaps", miss(table, TRUTH.time_ms[table.index].to_numpy()[:, None])
     for name, own in misses.items():
-        print(
-            f"  {name} error: nine in ten of {len(own)} replays are within {np.quantile(np.abs(own), 0.9):.3f}"
-        )
+        print(f"  {name} error: nine in ten of {len(own)} are within {np.quantile(np.abs(own), 0.9):.3f}")
 
 
 def _span_ms(path):
