@@ -10,6 +10,7 @@ from dvfsmodel.curves.choice import Setting
 from dvfsmodel.curves.run import no_power_model
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.profile import Profile
 
 Knob = Literal["clocks", "power-limit"]
 KNOBS = get_args(Knob)
@@ -25,11 +26,18 @@ def settings_of(knob: Knob, subject: Subject) -> Setting:
 
 def _clock_settings(subject: Subject) -> Setting:
     own = _distinct(*subject.curves.reference)
-    others = np.array([pair for pair in subject.curves.pairs if list(pair) not in own.tolist()]).reshape(
-        -1, 2
-    )
-    core, mem = np.vstack([own, others]).T.copy()
+    pairs = np.array(subject.curves.pairs)
+    is_offered = ~(pairs[:, None] == own).all(axis=-1).any(axis=-1)
+    # Another memory clock may cost nothing or double the time: only a profile that knows of DRAM can tell.
+    if np.isin(pairs[:, 1], own[:, 1]).any() and not any(map(_knows_dram, subject.profiles)):
+        is_offered &= np.isin(pairs[:, 1], own[:, 1])
+    core, mem = np.vstack([own, pairs[is_offered]]).T.copy()
     return Setting(core, mem if np.ptp(mem) else float(mem[0]))
+
+
+def _knows_dram(profile: Profile) -> bool:
+    counted = profile.dram_bytes is not None or profile.dram_utilisation is not None
+    return counted or any(row.mem_mhz != profile.mem_mhz for row in profile.other_clocks)
 
 
 def _limit_settings(subject: Subject) -> Setting:

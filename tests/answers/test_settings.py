@@ -73,6 +73,7 @@ def test_a_clock_beyond_the_users_own_sweep_is_marked():
     rows = ({"core_mhz": core_mhz, "time_ms": 3900 / core_mhz} for core_mhz in (1400, 1700, 1950))
     sweep = table(*rows, kernel="k", gpu="rtx3090", mem_mhz=9501)
     below, within = dvfsmodel.predict(sweep, core_mhz=[1200, 1500])
+    assert dvfsmodel.recommend(sweep.assign(power_w=[210, 270, 370]))[0]["mem_mhz"] == 9501
     assert ("beyond" in below["basis"], "beyond" in within["basis"]) == (True, False)
 
 
