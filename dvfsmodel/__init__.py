@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dvfsmodel.profiles.profile import Profile as Profile
     from dvfsmodel.training.train import train as train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a scheduler never waits for the libraries that training needs.
 _MODULES = {
