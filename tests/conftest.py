@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ def _safe_environment(tmp_path_factory):
     """No test may change a real clock or touch the user's cache."""
     os.environ["DVFSMODEL_NO_CLOCK_CHANGES"] = "1"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore Ctrl-C
     os.environ["DVFSMODEL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["DVFSMODEL_HOME"] = str(tmp_path_factory.mktemp("home"))
 
