@@ -15,6 +15,8 @@ _OTHERS = {
     "knee": (0.01, 0.1, 0.07),
     "rise": (0.1, 0.3, 0.45),
     "bend": (0.1, 0.4, 0.6),
+    "board": (0.6, 0.15, 0.55),  # idle power follows a card's cooler, rating and bin more than its chip
+    "leak": (0.6, 0.15, 0.55),
     "idle_give": (0.5, 0.3, 0.3),
     "active_give": (1, 0.2, 0.2),
     "dram_give": (1, 0.2, 0.2),

@@ -24,6 +24,7 @@ INDEPENDENT_ROWS = 5  # a kernel's rows share their misses, so a long sweep coun
 INDEPENDENT_WORKLOADS = 2  # likewise of one family
 MOST_WORKLOADS = 60  # and of one set, so that a synthetic suite does not drown real kernels
 HELD_POWER = 0.25  # the weight of power under a limit, which says little that the limit did not
+UNCLOCKED = 0.05  # and of limits in a set with no clocks, whose misses are mostly those of the time curves
 SWEPT = 0.15  # in log clock: any less may be one setting, or its throttling
 GRID = np.geomspace(LOWEST_CLOCK, 1, 28)  # shares of the top clock, at which the time curves are tabulated
 MOST_ROWS = 24  # of one kernel and kind: the rest of a dense sweep would only slow the fit
@@ -100,7 +101,8 @@ class Sample:
         weights = [
             each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
         ]
-        return [*weights[:-1], HELD_POWER * weights[-1]]
+        held = 1.0 if self.clocked.time_ms.size else UNCLOCKED
+        return [*weights[:2], held * weights[2], held * HELD_POWER * weights[3]]
 
     def misses(self, trials: Physics) -> list[Floats]:
         """Of the estimate, of power at other clocks, and of time and of power under limits.
