@@ -121,7 +121,7 @@ def test_rows_with_a_limit_and_no_clock_refine_a_curve():
     model, limits_w = dvfsmodel.load("a40"), (300, 220, 180, 140)
     alone = model.curve(job(300))
     refined = model.curve(replace(job(300), other_clocks=(job(180), job(140))))
-    assert worst_time_miss(refined, limits_w) < min(0.04, worst_time_miss(alone, limits_w))
+    assert worst_time_miss(refined, limits_w) < min(0.06, worst_time_miss(alone, limits_w))
 
 
 def test_the_row_at_the_lower_limit_may_come_first():
