@@ -35,8 +35,6 @@ SECTIONS = {
     "time": ("time", KERNELS, MAX_FOLDS, Settings()),
     "carried-over": ("carried-over", KERNELS | PROGRAMS, IN_FIFTHS, Settings()),
     "low-clocks": ("low-clocks", KERNELS, IN_FIFTHS, Settings()),
-    "timings": ("timings", KERNELS, IN_FIFTHS, Settings()),
-    "other-card": ("carried-over", {"RTX 3080 Ti": "rtx3080ti/*.csv"}, IN_FIFTHS, Settings()),
 }
 
 
