@@ -37,9 +37,12 @@ class Columns:
     @cached_property
     def every_row(self) -> tuple[NDArray[np.intp], "Columns"]:
         """How many rows each profile has, and all of them in one table, each profile's own row first."""
-        groups = [profile.rows for profile in self.profiles]
-        counts = np.fromiter(map(len, groups), np.intp, len(groups))
-        return counts, Columns(list(chain.from_iterable(groups))) if counts.sum() > len(self) else self
+        rows: list[Profile] = []
+        for profile in self.profiles:  # a tuple for each would set the garbage collector off on large tables
+            rows.append(profile)
+            rows += profile.other_clocks
+        counts = 1 + np.fromiter(map(len, map(attrgetter("other_clocks"), self.profiles)), np.intp, len(self))
+        return counts, Columns(rows) if len(rows) > len(self) else self
 
     @cached_property
     def _stated(self) -> set[str]:
