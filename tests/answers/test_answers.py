@@ -57,7 +57,7 @@ def test_omitted_clocks_are_the_inputs_own_on_its_card_and_the_default_on_anothe
     ("columns", "core_mhz", "words"),
     [
         ({}, 1200, "measurement; clocks inside the training data"),
-        ({"gpu": "gtx980", "mem_mhz": 1000}, 1100, "beyond the training data"),
+        ({"gpu": "gtx980", "mem_mhz": 400}, 1100, "beyond the training data"),
         ({}, 300, "beyond the training data"),
         ({}, 1203, "what-if: the v100 does not support a core clock of 1203 MHz (nearest: 1200 and 1207)"),
         ({"gpu": "h100", "mem_mhz": 2619}, 900, "carried over"),
