@@ -67,14 +67,14 @@ class PowerCurve(NamedTuple):
         return self.peak_of(self.unhindered_w(core_mhz, mem_mhz, time_ms), core_mhz, mem_mhz)
 
     def peak_of(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
-        return mean_w + (self.peak_ratio - 1) * self._swinging_w(mean_w, core_mhz, mem_mhz)
+        return mean_w + (self.peak_ratio - 1) * self.swinging_w(mean_w, core_mhz, mem_mhz)
 
     def peak_ratio_at(self, limit_w: Values, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """The ratio with which it would just meet this limit at these clocks."""
         mean_w = self.unhindered_w(core_mhz, mem_mhz, time_ms)
-        return 1 + (limit_w - mean_w) / np.maximum(self._swinging_w(mean_w, core_mhz, mem_mhz), 1e-3)
+        return 1 + (limit_w - mean_w) / np.maximum(self.swinging_w(mean_w, core_mhz, mem_mhz), 1e-3)
 
-    def _swinging_w(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
+    def swinging_w(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
         """At a lower clock the kernels stretch, and the quiet phases count for less."""
         return (mean_w - self.idle_w(core_mhz, mem_mhz)) * at_most(core_mhz / self.timed_mhz, 1.0) ** 2
 

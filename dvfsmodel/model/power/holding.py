@@ -103,8 +103,13 @@ def _with_holds(curves: PowerCurve, rows: Points) -> PowerCurve:
     is_held &= rows.power_limit_w < rows.power_limit_w.max(axis=0)
     peak_ratio = curves.peak_ratio
     if is_held.any():
-        ratios = np.ma.masked_array(curves.peak_ratio_at(rows.power_limit_w, *rows[:3]), ~is_held)
-        peak_ratio = np.maximum(np.ma.median(ratios, axis=0).filled(peak_ratio), 1)  # type: ignore[no-untyped-call]
+        # By least squares in watts: at a low clock the ratio hardly acts, so such a row says little of it.
+        mean_w = curves.unhindered_w(*rows[:3])
+        swinging_w = is_held * curves.swinging_w(mean_w, *rows[:2])
+        shown = (swinging_w * (rows.power_limit_w - mean_w)).sum(axis=0) / (
+            (swinging_w**2).sum(axis=0) + 1e-9
+        )
+        peak_ratio = np.where(is_held.any(axis=0), 1 + np.maximum(shown, 0), peak_ratio)
     lowest_mhz = np.where(at_lowest.any(axis=0), NO_LIMIT, curves.lowest_mhz)
     return curves._replace(
         peak_ratio=peak_ratio,
