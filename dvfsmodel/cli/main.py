@@ -18,7 +18,7 @@ COMMANDS = (
     "predict", "recommend", "profile", "generate", "collect", "train", "evaluate",
     "study", "gpus", "doctor", "clocks", "data",
 )  # fmt: skip
-GC_THRESHOLD = 200_000  # large inputs make many objects and few cycles
+GC_THRESHOLD = 5_000_000  # large inputs make many objects and few cycles
 
 
 def _print_version(asked: bool) -> None:

@@ -128,7 +128,7 @@ def plot_pareto(
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_formatter(PercentFormatter(1))
     finish(ax, curve, "Slowdown", "Energy saving")
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="x-small", frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
     return ax
 
 
