@@ -14,7 +14,7 @@ def origin(model: Model, profile: Profile) -> str:
     """Where the time at the profile's own clocks comes from."""
     if profile.time_ms is None:
         return f"{'source' if profile.emulation else 'counters'} only ({model.base_time.verified})"
-    measured = f"{len(profile.rows)} measurements" if profile.other_clocks else "measurement"
+    measured = f"{len(profile.other_clocks) + 1} measurements" if profile.other_clocks else "measurement"
     other = model.other_gpu(profile)
     return f"{measured} on {other}, retargeted" if other else measured
 
@@ -23,7 +23,11 @@ def power_source(model: Model, profile: Profile) -> str | None:
     """Whether the power curve passes through a reading on this card."""
     if model.power is None:
         return None
-    is_read = any(row.power_w for row in profile.rows) or (profile.timeline and profile.timeline.power_w)
+    is_read = (
+        profile.power_w
+        or any(row.power_w for row in profile.other_clocks)
+        or (profile.timeline and profile.timeline.power_w)
+    )
     return "reading" if is_read and not model.other_gpu(profile) else "estimate"
 
 

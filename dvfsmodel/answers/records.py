@@ -97,7 +97,7 @@ def _figures(predicted: Prediction[Any], work: Tunable[Any], count: int) -> dict
         core if running >= core else float(round(running))
         for core, running in zip(columns["core_mhz"], columns["running_core_mhz"], strict=True)
     ]
-    return columns | {name: list(map(_whole, columns[name])) for name in _SETTING}
+    return columns | {name: list(map(cache(_whole), columns[name])) for name in _SETTING}
 
 
 def _possible_bounds(predicted: Prediction[Any], work: Tunable[Any]) -> dict[str, Values]:

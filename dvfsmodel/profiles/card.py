@@ -48,13 +48,11 @@ def with_own_memory_clock(gpu: Gpu, profiles: Sequence[Profile]) -> Gpu:
 
     It is tuned, or is the listed one that was asked for. Either way it stays when the core clock is set.
     """
+    if not gpu.listed_max_core_mhz:
+        return gpu
     own_mhz = max((row.mem_mhz or 0 for each in profiles for row in each.rows), default=0)
     *lower, top_mhz = sorted(gpu.mem_clocks_mhz)
-    if (
-        own_mhz in gpu.mem_clocks_mhz
-        or not gpu.listed_max_core_mhz
-        or abs(own_mhz / top_mhz - 1) > MOST_MEMORY_OFFSET
-    ):
+    if own_mhz in gpu.mem_clocks_mhz or abs(own_mhz / top_mhz - 1) > MOST_MEMORY_OFFSET:
         return gpu
     others = tuple(sorted({*gpu.other_mem_clocks_mhz, top_mhz} - {own_mhz}))
     return replace(

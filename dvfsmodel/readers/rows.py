@@ -93,14 +93,11 @@ def launch_warps(grid: Dim3, block: Dim3) -> float:
 
 
 def to_profiles(rows: Sequence[Row]) -> list[Profile]:
-    """The rows become the profiles' own dictionaries, which is twenty times as fast as the constructor."""
+    """The rows become the profiles' own dictionaries."""
     for name in set().union(*rows) - _FIELDS:
         for row in rows:
             row.pop(name, None)
-    profiles = list(map(object.__new__, repeat(Profile, len(rows))))
-    for profile, row in zip(profiles, rows, strict=True):
-        object.__setattr__(profile, "__dict__", row)
-    return profiles
+    return list(map(Profile.adopting, rows))
 
 
 def to_row(profile: Profile) -> Row:

@@ -17,7 +17,7 @@ TABLE = "kernel,core_mhz,mem_mhz,time_ms\nk,1380,877,1.5\n"
     [
         (b"", "is empty"),
         (b"\x89PNG\0\0\0", "binary file"),
-        (gzip.compress(TABLE.encode())[:-12], "cut off or damaged"),
+        (gzip.compress(TABLE.encode(), mtime=0)[:-12], "cut off or damaged"),
         (TABLE.encode("utf-16"), "Save it as UTF-8"),
         (TABLE.replace("k,", "é,").encode("latin-1"), "line 2.*not UTF-8"),
         (b"NVIDIA Tegra Profiler Report 2\n\0", "nsys export --type sqlite"),
@@ -56,7 +56,7 @@ def test_input_past_a_limit_is_refused(read, tmp_path, monkeypatch):
 
 
 def test_a_gzipped_file_is_read_up_to_the_same_limit(read, monkeypatch):
-    assert read(gzip.compress(TABLE.encode())) == read(TABLE)
+    assert read(gzip.compress(TABLE.encode(), mtime=0)) == read(TABLE)
     monkeypatch.setattr(files, "MOST_FILE_BYTES", 100_000)
     with pytest.raises(DvfsError, match="holds too much"):
         read(gzip.compress(b"x" * 500_000))

@@ -1,9 +1,6 @@
 """The activity that a profiler would have seen, had a launch taken a given time."""
 
-import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import fields as dataclass_fields
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -23,7 +20,6 @@ _OF_A_MEASUREMENT = (
     "power_w",
     "power_limit_w",
 )
-_FIELDS = [field.name for field in dataclass_fields(Profile)]
 
 
 def activity(columns: Columns, work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, Floats]:
@@ -65,11 +61,7 @@ def placed(profiles: Sequence[Profile], gpu: Gpu, fields: Mapping[str, Floats]) 
     }
     table = np.column_stack(list(fields.values()))
     rows = np.where(np.isnan(table), np.array(None), table).tolist()
-    # Twice as fast as `dataclasses.replace`, which was most of the time for many profiles.
-    kept = [name for name in _FIELDS if name not in card and name not in fields]
-    names = list(map(sys.intern, (*kept, *card, *fields)))  # keywords are matched by identity first
-    kept_values, card_values = attrgetter(*kept), tuple(card.values())
     return [
-        Profile(**dict(zip(names, (*kept_values(profile), *card_values, *row), strict=True)))
+        Profile.adopting({**vars(profile), **card, **dict(zip(fields, row, strict=True))})
         for profile, row in zip(profiles, rows, strict=True)
     ]
