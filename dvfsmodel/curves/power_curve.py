@@ -15,6 +15,7 @@ READING_ERROR = 0.02  # 90% half-width of one power reading, in log power
 # Likewise before any reading: of the three idle terms, the three busy ones, and the voltage's two rises.
 # A lone reading is put down to the work, since only a second clock can tell idle power from it.
 _PRIOR_ERRORS = np.array([[0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.05, 0.05], [1, 1, 1, 0.4, 0.4, 0.4, 0.2, 0.4]])
+_INDEPENDENT_READINGS = 8  # a sweep's rows share their misses, so more of them say little more
 _STIFFNESSES = np.eye(TERMS + 2) * (READING_ERROR / _PRIOR_ERRORS[:, None]) ** 2
 
 
@@ -116,7 +117,10 @@ class PowerCurve(NamedTuple):
         They lie along the first axis, and NaN power stands for none.
         """
         known = ~np.isnan(power_w)
-        stiffness = _STIFFNESSES[1 * (known.sum(axis=0) > 1)]
+        counts = known.sum(axis=0)
+        stiffness = (
+            _STIFFNESSES[1 * (counts > 1)] * np.maximum(counts / _INDEPENDENT_READINGS, 1)[..., None, None]
+        )
         curve, log_scales = self, np.zeros_like(stiffness[..., :1])
         for _ in range(3):  # Gauss-Newton steps
             terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
@@ -128,9 +132,11 @@ class PowerCurve(NamedTuple):
             slopes = np.array([*terms_w, *(by_voltage_w * rise for rise in rises)]) * known / total_w
             slopes = np.moveaxis(slopes, (0, 1), (-1, -2))
             misses = np.moveaxis(np.where(known, np.log(power_w / total_w), 0), 0, -1)[..., None]
-            log_scales = np.linalg.solve(
-                slopes.mT @ slopes + stiffness, slopes.mT @ (misses + slopes @ log_scales)
+            step = np.linalg.solve(
+                slopes.mT @ slopes + stiffness, slopes.mT @ misses - stiffness @ log_scales
             )
+            # Power is linear in a term, so a long step in its logarithm would overshoot.
+            log_scales = log_scales + np.sign(step) * np.log1p(abs(step))
             *scales, rise, bend = np.moveaxis(np.exp(log_scales[..., 0]), -1, 0)
             curve = self.scaled(scales)._replace(
                 rise_per_mhz=self.rise_per_mhz * rise, rise_per_mhz2=self.rise_per_mhz2 * bend
