@@ -36,7 +36,7 @@ def test_regret_and_power_reach_their_floors(public_scores, name):
     assert ours["regret_percent"] <= FLOORS[name][0]
     assert ours["power_mape_percent"] <= FLOORS[name][1]
     assert public_scores[name].loc["one mean power curve", "power_mape_percent"] == pytest.approx(
-        FLOORS[name][1], abs=0.4
+        FLOORS[name][1], abs=0.15
     )
 
 

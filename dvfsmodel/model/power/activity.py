@@ -15,6 +15,7 @@ ACTIVE, DRAM, ISSUE, SHARED, L2 = map(UNITS.index, ("active", "dram", "issue", "
 PIPES = slice(UNITS.index("fp32"), UNITS.index("l1"))
 # Medians of the H100's kernels that use over half of the arithmetic's peak.
 ISSUED_PER_OPERATION, SHARED_PER_ARITHMETIC, L2_PER_TENSOR, H100_TENSOR_FLOPS = 1.25, 0.8, 0.9, 4096
+L2_PER_DRAM = 0.35  # all of DRAM's traffic passes through L2, which is about three times as wide
 PRIOR_KERNELS = 3  # what earlier typical values weigh against new kernels
 
 
@@ -31,7 +32,7 @@ class Typical(NamedTuple):
 
     means: Sequence[float] = (0.9, 0.4, 0.4, 0.1, 0.02, 0.0, 0.0, 0.2, 0.15, 0.2)
     deviations: Sequence[float] = (0.2, 0.3, 0.2, 0.1, 0.1, 0.05, 0.1, 0.25, 0.2, 0.15)
-    implied_share: float = 1.0  # how far the work that arithmetic implies in other units is believed
+    implied_share: float = 1.0  # how far the work that one unit implies in others is believed
 
     def activity(self, columns: Columns, gpu: Gpu) -> Activity:
         """Unknown units get typical values, in proportion to what is known to be busy."""
@@ -39,6 +40,9 @@ class Typical(NamedTuple):
         seen, typical = _units(shares), np.array(self.means)
         guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
         implied = self.implied_share * _implied(shares, gpu)
+        l2_per_dram = self.implied_share * L2_PER_DRAM
+        beside_dram = np.maximum(guesses[:, L2] - l2_per_dram * guesses[:, DRAM], 0)
+        guesses[:, L2] = beside_dram + l2_per_dram * first_known(seen[:, DRAM], guesses[:, DRAM])
         guesses[:, ISSUE] = first_known(seen[:, ISSUE], np.maximum(guesses[:, ISSUE], implied[:, ISSUE]))
         guesses[:, PIPES] = typical[PIPES] * guesses[:, ISSUE, None] / typical[ISSUE]
         guesses = np.maximum(guesses, implied)

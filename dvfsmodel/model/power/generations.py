@@ -12,7 +12,8 @@ WATTS_PER_GB_S = 0.1  # the unit of the memory's shares
 GRAPHICS_EXCESS = (
     1.6  # graphics chips reach their rating on ordinary kernels, and data-centre chips on the hottest
 )
-THRIFT_EXPONENT = 0.3  # a card that is rated far under its chip gets the best dies and thriftier memory
+THRIFT_EXPONENT = 0.3  # a card that is rated far under its chip gets thriftier memory
+USUAL_RATING_W = 250
 WIDE_FP64_LANES, WIDE_TENSOR_FLOPS = 32, 1024
 
 
@@ -35,18 +36,19 @@ def scale_of(gpu: Gpu) -> Scale:
         core_w, thrift = GRAPHICS_EXCESS * core_w, min(board_w / core_w, 1) ** THRIFT_EXPONENT
     return Scale(
         core_mhz=generation["top_mhz"],
-        core_w=thrift * core_w,
+        core_w=core_w,
         board_w=board_w,
         mem_w_per_mhz=thrift * WATTS_PER_GB_S * gpu.dram_bytes_per_cycle / 1000,
     )
 
 
 def guessed_physics(gpu: Gpu) -> Physics:
-    """A narrow FP64 or tensor unit draws less when it is full."""
+    """A narrow FP64 or tensor unit draws less when full. A board's power grows slower than its rating."""
     listed = _generations()[generation_of(gpu)]
     guess = GUESS._replace(**{name: listed[name] for name in Physics._fields if name in listed})
     return guess._replace(
         knee=listed["knee_mhz"] / listed["top_mhz"],
+        board=guess.board * (USUAL_RATING_W / scale_of(gpu).board_w) ** 0.5,
         fp64=guess.fp64 * min(gpu.sm.fp64_lanes / WIDE_FP64_LANES, 1) ** 0.5,
         tensor=guess.tensor * min(max(gpu.sm.tensor_flops, 1) / WIDE_TENSOR_FLOPS, 1) ** 0.5,
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.datasets.families import family
 from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.learners import fit_learner
 from dvfsmodel.model.power import misses
@@ -30,6 +31,7 @@ from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
 ALGORITHM = "svr"  # on the H100's synthetic kernels it carries over to other recipes better than trees do
+TYPICAL_FAMILIES = 10  # fewer show what one suite does, and not what is typical on its card
 
 
 def sources() -> list[Source]:
@@ -111,7 +113,9 @@ def _with_typical_activity(sources: Sequence[Source]) -> Prior:
     cards: dict[str, dict[str, Any]] = {}
     for gpu in {source.gpu.name: source.gpu for source in sources}.values():
         workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-        typical = Typical().updated(workloads, gpu)[:2]
+        real = [each for each in workloads if not each.synthetic]
+        is_varied = len({family(each.kernel) for each in real}) >= TYPICAL_FAMILIES
+        typical = Typical().updated(real if is_varied else [], gpu)[:2]
         cards[gpu.name] = {} if np.allclose(typical, Typical()[:2]) else {"typical": typical}
     pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()[:2]], axis=0)
     return Prior({"typical": pooled.tolist()}, cards=cards)

@@ -6,11 +6,14 @@ import pytest
 
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.curves.power_curve import NO_LIMIT
+from dvfsmodel.evaluation.absolute import score_retargeting
 from dvfsmodel.folders import shipped
 from dvfsmodel.model.load import load
 from dvfsmodel.model.model import Model
+from dvfsmodel.model.power.activity import L2, Typical
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.settings import Settings
+from dvfsmodel.profiles.columns import Columns
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.read import read_profiles
 from dvfsmodel.training.data import load_training_data
@@ -81,7 +84,7 @@ def test_clean_readings_overrule_the_prior():
         for each in suite()[:12]
     )
     curve = fitted(training).curve(replace(unseen, other_clocks=()))
-    assert worst_miss(curve, unseen) < 0.03
+    assert worst_miss(curve, unseen) < 0.025
 
 
 def test_utilisations_alone_give_about_the_power_that_full_counters_give(exports):
@@ -134,7 +137,7 @@ def test_a_plateau_in_the_data_is_a_limit_at_which_kernels_stop_speeding_up():
     hot = simulated(99, issue=0.85, dram=0.1, limit_w=170)
     curve = model.curve(next(row for row in hot.rows if row.core_mhz == 1020))
     assert curve.time_ms(1380, 877) == curve.time_ms(1300, 877) == pytest.approx(hot.time_ms, rel=0.03)
-    assert 0.98 < curve.power_w(1380, 877) / model.power.limit_w <= 1
+    assert 0.99 < curve.power_w(1380, 877) / model.power.limit_w <= 1
     assert curve.best_clocks("time").core_mhz < 1300
     assert (np.diff(curve.time_ms(np.linspace(300, 2000, 300), 877)) <= 0).all()
 
@@ -148,7 +151,7 @@ def test_a_timing_above_the_ceiling_is_met_whether_or_not_the_card_held_back():
     assert 1100 < curve.power.ceiling_mhz < 1300
     for time_ms in (1100 / 1380, 1.01 * curve.time_ms(1380, 877)):
         refined = curve.refined(1380, 877, time_ms)
-        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.015)
+        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.012)
 
 
 def test_a_hot_reading_lowers_the_ceiling():
@@ -274,3 +277,26 @@ def test_a_card_with_no_data_draws_between_a_tenth_of_its_limit_and_its_limit(na
     idle_w, stream_w = load(name).curves([idle, stream]).power_w(*gpu.default_clocks) / gpu.power_limit_w
     assert 0.1 < idle_w < 0.6
     assert max(idle_w, 0.45) < stream_w <= 1
+
+
+def test_a_long_sweep_is_followed_where_its_terms_must_move_far(public_data):
+    sweeps = read_profiles([public_data / "a100-dcgm"])
+    for sweep, curve in zip(sweeps, load("a100").curves(sweeps), strict=True):
+        misses = [curve.power_w(row.core_mhz, row.mem_mhz) / row.power_w - 1 for row in sweep.rows]
+        assert np.abs(misses).mean() < 0.04
+
+
+def test_l2_is_guessed_to_carry_what_dram_does():
+    rows = [
+        Profile(kernel="k", core_mhz=1380, mem_mhz=877, time_ms=1.0, dram_utilisation=d) for d in (0, 0.9)
+    ]
+    quiet, streaming = Typical().activity(Columns(rows), V100).completed[:, L2]
+    assert quiet < Typical().means[L2] < streaming
+
+
+def test_a_t4s_limit_slows_fp32_products_as_much_as_was_measured(public_data):
+    products = read_profiles([public_data / "tidy" / "gemm-five-cards.csv"])
+    on_a100, on_t4 = ([each for each in products if each.gpu == gpu] for gpu in ("a100-pcie-40gb", "t4"))
+    scores = score_retargeting(on_a100, get_gpu("a100-pcie-40gb"), on_t4, get_gpu("t4"))
+    errors = scores.groupby("method")["mape_percent"].mean()
+    assert errors["retargeted"] < min(12, errors["retargeted from a bare time"])
