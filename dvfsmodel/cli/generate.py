@@ -35,9 +35,7 @@ def generate(
         ),
     ] = None,
     suite: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own suite, in TOML.")] = None,
-    seed: Annotated[
-        int, typer.Option(metavar="N", help="Another seed draws other kernels.")
-    ] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Another seed draws other kernels.")] = 0,
     force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
