@@ -47,11 +47,9 @@ def _next_run(work: Tunable[float], among: Setting, goal: Goal) -> str:
     hopes = 1 - (1 - np.asarray(everywhere.energy_saving)) * (1 + quickest) / (1 + slowdown)
     hopes = np.minimum(hopes, np.asarray(everywhere.energy_saving_high))
     now = work.compare(work.choose(among, goal)[0], goal).prediction()
-    own = work.predict(*work.reference)
-    lowest_mhz = min(LOWEST_RUN * own.running_core_mhz, now.running_core_mhz)
-    is_open = (everywhere.running_core_mhz >= lowest_mhz) & (
-        everywhere.mem_mhz >= min(own.mem_mhz, now.mem_mhz)
-    )
+    lowest_mhz = min(LOWEST_RUN * work.running_core_mhz(*work.reference), now.running_core_mhz or 0)
+    is_open = np.asarray(everywhere.running_core_mhz) >= lowest_mhz
+    is_open &= everywhere.mem_mhz >= min(work.reference.mem_mhz, now.mem_mhz)
     if goal.max_slowdown is not None:
         is_open &= quickest <= goal.max_slowdown
     hopes = np.where(is_open, hopes, -np.inf)

@@ -85,7 +85,8 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
 def _within_limit(predicted: Prediction[Any]) -> Prediction[Any]:
     """A program's kernel may draw more than the limit for an instant, but no meter shows that."""
     names = ("power_w", "power_low_w", "power_high_w")
-    powers_w = {name: np.minimum(getattr(predicted, name), predicted.power_limit_w) for name in names}
+    limit_w = np.asarray(predicted.power_limit_w)
+    powers_w = {name: np.minimum(getattr(predicted, name), limit_w) for name in names}
     spared_mj = (predicted.power_w - powers_w["power_w"]) * predicted.time_ms
     return predicted._replace(**powers_w, energy_mj=predicted.energy_mj - spared_mj)
 

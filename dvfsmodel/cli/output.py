@@ -41,7 +41,7 @@ def print_records(
     else:
         from dvfsmodel.tables.csv_text import write_csv
 
-        write_csv(list(records), sys.stdout)
+        write_csv(list(map(dict, records)), sys.stdout)
 
 
 def _print_json(records: Iterable[Record]) -> None:

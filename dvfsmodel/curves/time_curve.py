@@ -81,7 +81,7 @@ class TimeCurve(NamedTuple):
             return self.with_timings(kernels, new[:-1, kernels])
         table = np.array([*self.timings, Timings(core_mhz, mem_mhz, time_ms)], dtype=float).T
         _, table = merged(np.zeros(table.shape[1], dtype=np.intp), table)
-        base = np.array(Timings(*self.formula[1:3], self.prior.measured_ms))[:, None]  # type: ignore[call-arg]
+        base = np.array(self._base_timing)[:, None]
         _, known = _with_base(np.zeros(table.shape[1], dtype=np.intp), table, np.zeros(1, np.intp), base)
         shape, error = (np.array(each)[:, None] for each in self.prior[:2])
         fitted = fit_timings(shape, PriorError(*error), base[:2], Timings(*known[..., None]))
@@ -103,7 +103,7 @@ class TimeCurve(NamedTuple):
         own_rows = map(rows.__getitem__, map(slice, [0, *ends], ends))
         refined.timings[changed] = np.fromiter(own_rows, dtype=object, count=len(changed))
 
-        base = np.array(np.broadcast_arrays(*Timings(*self.formula[1:3], self.prior.measured_ms)))  # type: ignore[call-arg]
+        base = np.array(np.broadcast_arrays(*self._base_timing))
         kernels, timings = _with_base(kernels, timings, changed, base[:, changed])
         firsts, counts = kernels.searchsorted(changed), np.bincount(kernels)[changed]
         shapes, errors = np.array(self.prior.shape), np.array(self.prior.error)
@@ -115,6 +115,10 @@ class TimeCurve(NamedTuple):
                 known = np.ascontiguousarray(known)
                 _assign(refined[:2], at, fit_timings(shape, PriorError(*error), base_mhz, Timings(*known)))
         return refined
+
+    @property
+    def _base_timing(self) -> Timings:
+        return Timings(self.formula.base_core_mhz, self.formula.base_mem_mhz, self.prior.measured_ms)
 
     def map(self, function: Callable[[Any], Any]) -> "TimeCurve":
         """Of arrays, each passed through `function`: to slice them, or to add an axis for the clocks."""

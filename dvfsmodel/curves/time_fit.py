@@ -20,7 +20,7 @@ SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])
 TAIL_DEGREES = 8  # of Student's t: timings that contradict the profile overrule it
 MAX_STEPS = 8  # `refined` has a millisecond
 _SETTLED = 0.05  # a gain in chi-squared that is not worth another step
-_SINGLE = np.float32  # three times as fast, and far more precise than any timing
+_SINGLE: Any = np.float32  # three times as fast, and far more precise than any timing
 _STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0], dtype=_SINGLE)[:, None]
 
 # A poor profile, known by an error above the usual, leaves the limits of the SMs and above all of DRAM open.

@@ -29,7 +29,7 @@ def gpu_events(
     work = pd.DataFrame(dict(enumerate(columns))).groupby(list(range(len(columns))), sort=False).ngroup()
     firsts = work.drop_duplicates().index
     works = [_work(event, names[int(event["name"])]) for event in events[firsts]]
-    return GpuEvents(works=works, work=work.to_numpy(np.int64), **times)
+    return GpuEvents(works=works, work=np.asarray(work, np.intp), **times)
 
 
 def host_calls(traces: Sequence[ProcessTrace], origin_ns: int) -> HostCalls | None:

@@ -27,7 +27,7 @@ def check_values(columns: Columns, gpu: Gpu, is_own: Sequence[bool]) -> None:
         )
     counts, rows = columns.every_row
     if (is_wrong := (rows.time_ms <= 0) | np.isinf(rows.time_ms)).any():
-        row = rows.profiles[is_wrong.argmax()]
+        row = rows.profiles[int(is_wrong.argmax())]
         raise DvfsError(f"'{row.kernel}' took {row.time_ms} ms. A time must be positive.")
     of_this_card = np.repeat(is_own, counts)
     for card in {gpu if own else None for own in set(is_own)}:

@@ -52,7 +52,7 @@ class Trees:
         return cls(int(numbers["num_feature"]), float(numbers["base_score"].strip("[]")), trees)
 
     def predict(self, features: Floats) -> Floats:
-        return self._sums(features, [0], self._intercept)[0]
+        return np.asarray(self._sums(features, [0], self._intercept)[0])
 
     @staticmethod
     def together(learners: Sequence["Trees"]) -> Callable[[Floats], Floats]:

@@ -120,7 +120,8 @@ def _refined_scale(coefficients: Floats, examples: Examples, shapes: Floats, ear
     clocks, balance = np.exp(-np.array([examples.core, examples.mem])), examples.core - examples.mem
     corners = np.array([0 * balance.argmin(axis=0), balance.argmin(axis=0), balance.argmax(axis=0)])
     timed = corners, np.arange(len(examples.family))
-    timings = Timings(*np.broadcast_arrays(*Timings(*clocks[:, *timed], np.exp(examples.log_time[timed]))))
+    core, mem = clocks[:, *timed]
+    timings = Timings(*np.broadcast_arrays(*Timings(core, mem, np.exp(examples.log_time[timed]))))
     error, _ = prior_errors(coefficients, examples.seen, shapes)
     formula, left = fit_timings(shapes, error, clocks[:, 0], timings)
     misses, weight = examples.log_time - np.log(formula.time_ms(*clocks)), examples.weight.copy()

@@ -95,7 +95,7 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
         ),
         brief=may_be_a_pass
         * (_between(columns.time_ms, *BRIEF_MS[:2]) - _between(columns.time_ms, *BRIEF_MS[2:])),
-        application=1.0 * application,
+        application=np.asarray(application, np.float64),
         activity=activity,
         time_us=1e3 * columns.time_ms,
         clock=clock,
@@ -111,7 +111,7 @@ def busiest(*shares: Floats) -> Floats:
 
 def _between(values: Floats, low: float, high: float) -> Floats:
     """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
-    return np.clip(np.log(values / low) / np.log(high / low), 0, 1)
+    return np.asarray(np.clip(np.log(values / low) / np.log(high / low), 0, 1))
 
 
 def fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
