@@ -16,6 +16,7 @@ PIPES = slice(UNITS.index("fp32"), UNITS.index("l1"))
 # Medians of the H100's kernels that use over half of the arithmetic's peak.
 ISSUED_PER_OPERATION, SHARED_PER_ARITHMETIC, L2_PER_TENSOR, H100_TENSOR_FLOPS = 1.25, 0.8, 0.9, 4096
 L2_PER_DRAM = 0.35  # all of DRAM's traffic passes through L2, which is about three times as wide
+REUSING_ARITHMETIC = 0.2  # from this share of its peak on, L2 mostly serves operands that DRAM never sees
 PRIOR_KERNELS = 3  # what earlier typical values weigh against new kernels
 
 
@@ -40,7 +41,8 @@ class Typical(NamedTuple):
         seen, typical = _units(shares), np.array(self.means)
         guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
         implied = self.implied_share * _implied(shares, gpu)
-        l2_per_dram = self.implied_share * L2_PER_DRAM
+        arithmetic = np.fmax.reduce([shares.fp32, shares.fp64, shares.tensor], initial=0)
+        l2_per_dram = self.implied_share * L2_PER_DRAM * np.maximum(1 - arithmetic / REUSING_ARITHMETIC, 0)
         beside_dram = np.maximum(guesses[:, L2] - l2_per_dram * guesses[:, DRAM], 0)
         guesses[:, L2] = beside_dram + l2_per_dram * first_known(seen[:, DRAM], guesses[:, DRAM])
         guesses[:, ISSUE] = first_known(seen[:, ISSUE], np.maximum(guesses[:, ISSUE], implied[:, ISSUE]))
