@@ -13,7 +13,7 @@ from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.choice import Goal, Setting
 from dvfsmodel.curves.clocks import ClockPairs, Values, checked, checked_watts
 from dvfsmodel.curves.curve import Curve
-from dvfsmodel.curves.kernels import Kernels
+from dvfsmodel.curves.kernels import Kernels, at
 from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
@@ -112,18 +112,7 @@ class Fleet(Kernels[Floats], Sequence[Curve]):
     @overload
     def __getitem__(self, index: slice) -> "Fleet": ...
     def __getitem__(self, index: int | slice) -> "Curve | Fleet":
-        def at(values: Values) -> Values:
-            return _at(values, index)
-
-        parts: dict[str, Any] = {
-            "gpu_name": self.gpu_name,
-            "launches": at(self.launches),
-            "time": self.time.map(at),
-            "power": self.power and self.power.map(at),
-            "reference": ClockPair._make(map(at, self.reference)),
-            "pairs": self.pairs,
-            "reference_power": self.reference_power and self.reference_power.map(at),
-        }
+        parts = self.fields_at(index)
         if isinstance(index, slice):
             return Fleet(self.kernels[index], places=self.places[index], **parts)
         return Curve(kernel=self.kernels[index], **parts)
@@ -188,7 +177,7 @@ class Fleet(Kernels[Floats], Sequence[Curve]):
         count = max(map(np.size, among))
         best, met = np.zeros(len(self), dtype=np.intp), np.ones(len(self), dtype=bool)
         for part, batch in self.batches(count):
-            own_goal = Goal._make(_at(each, part) for each in goal)
+            own_goal = Goal._make(at(each, part) for each in goal)
             best[part], met[part] = batch.compare(columns, own_goal).best()
         return Setting(*(None if each is None else np.broadcast_to(each, count)[best] for each in among)), met
 
@@ -210,12 +199,6 @@ def _frozen(values: Values) -> Values:
     array = np.array(values, dtype=object if getattr(values, "dtype", None) == "O" else np.float64)
     array.flags.writeable = False
     return array if array.ndim else float(array)
-
-
-def _at(values: Values, index: int | slice) -> Values:
-    if not isinstance(values, np.ndarray):
-        return values
-    return values[index] if isinstance(index, slice) else values.item(index)
 
 
 def check_lengths(kernels: int, *arguments: Any) -> None:

@@ -39,6 +39,22 @@ class Kernels(Tunable[Figure]):
         power = self._under(checked_watts("power_limit_w", limit_w))
         return replace(self, power=power, reference_power=self.reference_power or self.power)
 
+    def fields_at(self, index: int | slice) -> dict[str, Any]:
+        """The fields of one of the kernels, or of several."""
+
+        def chosen(values: Values) -> Values:
+            return at(values, index)
+
+        return {
+            "gpu_name": self.gpu_name,
+            "launches": chosen(self.launches),
+            "time": self.time.map(chosen),
+            "power": self.power and self.power.map(chosen),
+            "reference": ClockPair._make(map(chosen, self.reference)),
+            "pairs": self.pairs,
+            "reference_power": self.reference_power and self.reference_power.map(chosen),
+        }
+
     def _run(self, core: Values, mem: Values, limit_w: Values = None) -> KernelRun:
         power = self.power if limit_w is None else self._under(limit_w)
         is_own_limit = limit_w is None and self.reference_power is None
@@ -71,3 +87,10 @@ class Kernels(Tunable[Figure]):
             time, power, self.reference_power.set_limit_w, lowest_mhz, top_mhz
         )
         return {"time": time, "power": power, "reference_power": own}
+
+
+def at(values: Values, index: int | slice) -> Values:
+    """Of an array over the kernels. One value for all stays as it is."""
+    if type(values) is np.ndarray and values.ndim:
+        return values[index] if isinstance(index, slice) else values.item(index)
+    return values if values is None or type(values) is str else float(values)

@@ -13,11 +13,12 @@ from typing import Any, Self
 import numpy as np
 
 from dvfsmodel.catalogue.entry import gpu_from_dict, gpu_to_dict
-from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.curves.curve import Curve
 from dvfsmodel.curves.fleet import Fleet
+from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model import version_1
@@ -106,23 +107,13 @@ class Model:
         return next((each for each in self.other_cards if name and same_gpu(name, each.gpu.name)), self)
 
     def curve(self, profile: Profile) -> Curve:
-        return self.curves([profile])[0]
+        return Curve(kernel=profile.kernel, **self._numbers(self.sound([profile])).fields_at(0))
 
     def curves(self, profiles: Iterable[Profile]) -> Fleet:
         sound = self.sound(profiles)
-        timed, log_errors = self._timed_here(sound)
-        columns = SoundProfiles.of(timed, sound.columns).columns
-        time = self.response.predict(columns, self.gpu, log_errors)
-        return Fleet(
-            [profile.kernel for profile in timed],
-            self.gpu.name,
-            columns.launches,
-            time,
-            self.power.predict(columns, self.gpu, time) if self.power else None,
-            (first_known(columns.requested_core_mhz, columns.core_mhz), columns.mem_mhz),
-            self.pairs,
-            [(profile.timeline, profile.timeline_index) for profile in timed],
-        )
+        places = [(profile.timeline, profile.timeline_index) for profile in sound]
+        fields = self._numbers(sound).fields_at(slice(None))
+        return Fleet([profile.kernel for profile in sound], places=places, **fields)
 
     def sound(self, profiles: Iterable[Profile]) -> SoundProfiles:
         """The profiles as `curves` believes them: without bad rows, each of which is logged."""
@@ -142,6 +133,21 @@ class Model:
         if clues not in self._other_gpus:
             self._other_gpus[clues] = other_card(profile, self.gpu)
         return self._other_gpus[clues]
+
+    def _numbers(self, sound: SoundProfiles) -> Kernels[Floats]:
+        timed, log_errors = self._timed_here(sound)
+        columns = SoundProfiles.of(timed, sound.columns).columns
+        time = self.response.predict(columns, self.gpu, log_errors)
+        return Kernels(
+            gpu_name=self.gpu.name,
+            launches=columns.launches,
+            time=time,
+            power=self.power.predict(columns, self.gpu, time) if self.power else None,
+            reference=ClockPair._make(
+                (first_known(columns.requested_core_mhz, columns.core_mhz), columns.mem_mhz)
+            ),
+            pairs=self.pairs,
+        )
 
     def _timed_here(self, profiles: Sequence[Profile]) -> tuple[list[Profile], Floats]:
         """Each profile with a time and clocks on this card, and that time's error."""
