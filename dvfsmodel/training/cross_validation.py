@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from dvfsmodel.profiles.columns import Columns
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.training.folds import Fold, family_folds
 
+ENOUGH_SCORED = 100  # workloads; each further fold would cost as much as the training itself
 _OF_A_RUN = ("time_ms", "power_w", "sm_activity", "ipc", "eligible_warps")
 _HIDDEN: dict[str, Any] = dict.fromkeys(
     name for name in NUMERIC_FIELDS if name in _OF_A_RUN or name.endswith("_utilisation")
@@ -25,7 +27,9 @@ def cross_validated_error(workloads: Sequence[Profile], gpu: Gpu, settings: Sett
     """In percent: of time at other settings where the data has several, else of absolute time."""
     folds = family_folds(workloads, settings, max_folds=0)
     if any(map(_timed_elsewhere, workloads)):
-        scores = [score for fold in folds for score in _at_other_settings(fold, gpu)]
+        scores: list[list[float]] = []
+        for fold in takewhile(lambda _: len(scores) < ENOUGH_SCORED, folds):
+            scores += _at_other_settings(fold, gpu)
         names = ["time_mape_percent", "coverage_percent"]
     else:  # one fold is enough here, since such sets are large
         scores = _from_counts(max(folds, key=lambda fold: len(fold.scored)), gpu)
