@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,10 @@ def cross_validated_error(workloads: Sequence[Profile], gpu: Gpu, settings: Sett
     folds = family_folds(workloads, settings, max_folds=0)
     if any(map(_timed_elsewhere, workloads)):
         scores: list[list[float]] = []
-        for fold in takewhile(lambda _: len(scores) < ENOUGH_SCORED, folds):
+        for fold in folds:
             scores += _at_other_settings(fold, gpu)
+            if len(scores) >= ENOUGH_SCORED:
+                break
         names = ["time_mape_percent", "coverage_percent"]
     else:  # one fold is enough here, since such sets are large
         scores = _from_counts(max(folds, key=lambda fold: len(fold.scored)), gpu)
