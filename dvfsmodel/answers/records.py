@@ -61,13 +61,11 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
     bases = _bases(subject, cores, mems, marks)
     grounds = (ground for basis in dict.fromkeys(bases) for ground in basis.split("; "))
     files, powers = {each.file for each in profiles}, {power_source(subject.model, each) for each in profiles}
-    limit_w = figures["power_limit_w"]
-    limited = program.with_power_limit(limit_w) if limit_w else program
     return {
         "kernel": WHOLE_PROGRAM,
         "gpu": subject.model.gpu.name,
         **figures,
-        "gpu_time_ms": limited.gpu_time_ms(predicted.core_mhz, predicted.mem_mhz),
+        "gpu_time_ms": program.gpu_time_ms(predicted.core_mhz, predicted.mem_mhz, figures["power_limit_w"]),
         "launches": None
         if any(each.launches_unknown for each in profiles)
         else sum(each.launches for each in profiles),

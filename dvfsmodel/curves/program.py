@@ -56,9 +56,12 @@ class Program(Tunable[float]):
             raise no_power_model()
         return replace(self, limit_w=float(checked_watts("power_limit_w", limit_w)))
 
-    def gpu_time_ms(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> Values:
+    def gpu_time_ms(
+        self, core_mhz: ArrayLike, mem_mhz: ArrayLike, power_limit_w: ArrayLike | None = None
+    ) -> Values:
         """The sum of the kernels' times."""
-        return self._run(*self._checked(core_mhz, mem_mhz)).gpu_time_ms
+        limit_w = None if power_limit_w is None else checked_watts("power_limit_w", power_limit_w)
+        return self._run(*self._checked(core_mhz, mem_mhz), limit_w).gpu_time_ms
 
     def held_kernels(self) -> Fleet:
         """The kernels at the one clock that the program's mean power allows. Each may briefly draw more."""
