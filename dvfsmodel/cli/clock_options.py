@@ -1,10 +1,19 @@
 """Clocks and limits as people type them."""
 
 import math
+from typing import Annotated
+
+import typer
 
 from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.clocks import LEAST_W, LOWEST_MHZ, MOST_CORE_MHZ, MOST_MEM_MHZ, MOST_W
 from dvfsmodel.errors import DvfsError
+
+_CLOCKS = "MHZ[,MHZ…]"
+CoreOption = Annotated[
+    str | None, typer.Option(metavar=_CLOCKS, help="Core clocks. Default: the input's own, else the GPU's.")
+]
+MemOption = Annotated[str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: likewise.")]
 
 _MOST_MHZ = {"core": MOST_CORE_MHZ, "mem": MOST_MEM_MHZ}
 _MISTAKEN_UNITS = {"MHz": {"GHz": 1e3, "kHz": 1e-3, "Hz": 1e-6}, "W": {"kW": 1e3, "mW": 1e-3}}

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def _setting(*names: str, **more: Any) -> Any:
-    return typer.Option(*names, rich_help_panel="Changing settings (needs root)", show_default=False, **more)
+    return typer.Option(*names, show_default=False, **more)
 
 
 @with_flags(launch_keywords)

@@ -12,10 +12,6 @@ import typer
 Record = Mapping[str, Any]
 
 
-class Quantity(str):
-    """A number with its unit, which a table sets flush right."""
-
-
 class Format(StrEnum):
     table = "table"
     json = "json"

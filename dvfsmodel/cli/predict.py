@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dvfsmodel.cli.clock_options import parse_clocks, parse_watts
+from dvfsmodel.cli.clock_options import CoreOption, MemOption, parse_clocks, parse_watts
 from dvfsmodel.cli.display import MOST_DETAILED, longest, print_notes, print_table
 from dvfsmodel.cli.flag_groups import with_flags
 from dvfsmodel.cli.input_options import GpuOption, ModelOption, PlotOption, WholeProgramOption, input_keywords
@@ -18,19 +18,12 @@ if TYPE_CHECKING:
     from dvfsmodel.answers.subjects import Subject
     from dvfsmodel.curves.choice import Setting
 
-_CLOCKS = "MHZ[,MHZ…]"
-
 
 @with_flags(input_keywords)
 def predict(
     inputs: dict[str, Any],
-    core: Annotated[
-        str | None,
-        typer.Option(metavar=_CLOCKS, help="Core clocks. Default: the input's own, else the GPU's."),
-    ] = None,
-    mem: Annotated[
-        str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: likewise.")
-    ] = None,
+    core: CoreOption = None,
+    mem: MemOption = None,
     power_limit: Annotated[
         str | None,
         typer.Option(metavar="W[,W…]", help="Power limits, as nvidia-smi -pl sets them. Default: likewise."),

@@ -5,27 +5,20 @@ from typing import Annotated, Any
 
 import typer
 
-from dvfsmodel.cli.clock_options import parse_clocks
+from dvfsmodel.cli.clock_options import CoreOption, MemOption, parse_clocks
 from dvfsmodel.cli.display import print_notes
 from dvfsmodel.cli.flag_groups import with_flags
 from dvfsmodel.cli.input_options import GpuOption, PlotOption, input_keywords
 from dvfsmodel.cli.output import ForceOption, Format, FormatOption, note, print_records
 from dvfsmodel.drafts import check_replaceable
 
-_CLOCKS = "MHZ[,MHZ…]"
-
 
 @with_flags(input_keywords)
 def profile(
     inputs: dict[str, Any],
     gpu: GpuOption = None,
-    core: Annotated[
-        str | None,
-        typer.Option(metavar=_CLOCKS, help="Core clocks. Default: the input's own, else the GPU's."),
-    ] = None,
-    mem: Annotated[
-        str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: likewise.")
-    ] = None,
+    core: CoreOption = None,
+    mem: MemOption = None,
     counts: Annotated[bool, typer.Option("--counts", help="Also list the raw counts.")] = False,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write a measurements table.")

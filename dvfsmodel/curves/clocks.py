@@ -47,6 +47,11 @@ def checked_watts(name: str, watts: ArrayLike) -> Values:
     return checked(name, watts, least=LEAST_W, most=MOST_W)
 
 
+def plain(values: Values) -> Values:
+    """A float in place of an array with no axes."""
+    return values if np.ndim(values) else float(values)
+
+
 def at_most(values: Values, limit: Values) -> Values:
     """NumPy's minimum, without its microsecond where both are floats."""
     if type(values) is float and type(limit) is float:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.clocks import Values, plain
 from dvfsmodel.curves.power_curve import NO_LIMIT, READING_ERROR, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 
@@ -28,7 +28,7 @@ def under_limit(
     least_mhz = np.where(limit_w >= power.set_limit_w, power.ceiling_mhz, lowest_mhz)
     most_mhz = np.where(limit_w <= power.set_limit_w, power.ceiling_mhz, NO_LIMIT)
     held = with_ceiling(time, power._replace(set_limit_w=limit_w), least_mhz, most_mhz, top_mhz)
-    return held._replace(limit_w=_plain(np.where(limit_w == power.set_limit_w, power.limit_w, held.limit_w)))
+    return held._replace(limit_w=plain(np.where(limit_w == power.set_limit_w, power.limit_w, held.limit_w)))
 
 
 def with_ceiling(
@@ -48,7 +48,7 @@ def with_ceiling(
     # The search stops a hair from the limit, and must not be seen to pass it.
     is_limit = (ceiling == NO_LIMIT) | (abs(held_w / power.set_limit_w - 1.001) < 0.001)
     held_w = np.where(is_limit, power.set_limit_w, held_w)
-    return power._replace(limit_w=_plain(held_w), ceiling_mhz=_plain(ceiling))
+    return power._replace(limit_w=plain(held_w), ceiling_mhz=plain(ceiling))
 
 
 def held_mhz(
@@ -129,7 +129,7 @@ def with_timing(
     if any_above := np.any(is_above):
         limit_w = np.where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
         likeliest = likeliest_mhz(time, power, core_mhz, mem_mhz, time_ms, np.nan, limit_w)
-        ran_at_mhz = _plain(np.where(is_above, likeliest, core_mhz))
+        ran_at_mhz = plain(np.where(is_above, likeliest, core_mhz))
     refined = time.refined(ran_at_mhz, mem_mhz, time_ms)
     # A timing says nothing of the power at the anchor, so a launch's energy follows its length there.
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz
@@ -177,7 +177,3 @@ def _with_readings(
     rows = np.broadcast_arrays(*anchor, anchor_w, core_mhz, mem_mhz, power_w)
     cores, mems, readings_w = (np.array(pair) for pair in zip(rows[:3], rows[3:], strict=True))
     return power.fitted(cores, mems, time.time_ms(cores, mems), readings_w)
-
-
-def _plain(values: Values) -> Values:
-    return values if np.ndim(values) else float(values)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.clocks import Values, plain
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.curves.run import KernelRun
@@ -43,7 +43,7 @@ class ProgramRun:
         )
         self._fleet, self.limit_w, self._most_w = unhindered, limit_w, most_w
         self._clocks = np.expand_dims(running_mhz, -1), np.expand_dims(mem_mhz, -1)
-        self.running_mhz = _plain(running_mhz)
+        self.running_mhz = plain(running_mhz)
         self.time_ms = self._wall_ms(lambda run, batch: 0.0)
 
     @property
@@ -69,7 +69,7 @@ class ProgramRun:
         return self._over_time(lambda run, batch: run.time_error_share()) / self.gpu_time_ms
 
     def power_w(self) -> Values:
-        return _plain(np.minimum(self._unhindered_w, self._most_w))
+        return plain(np.minimum(self._unhindered_w, self._most_w))
 
     def peak_w(self) -> Values:
         """What the card compares with its limit: the mean, which long pauses do not lower."""
@@ -132,12 +132,12 @@ class ProgramRun:
         ]
         stretch = np.ones((*busy_ms[0].shape[:-1], len(timeline.busy_ms)))
         stretch[..., indices] = np.concatenate(busy_ms, axis=-1) / timeline.busy_ms[indices]
-        return _plain(timeline.wall_ms(stretch, host_stretch))
+        return plain(timeline.wall_ms(stretch, host_stretch))
 
     def _over_time(self, figure: KernelFigure) -> Values:
         """The sum over all launches of the figure times the launch's time."""
         parts = (figure(run, batch) * run.time_ms * batch.kernels.launches for run, batch in self._runs())
-        return _plain(sum(part.sum(axis=-1) for part in parts))
+        return plain(sum(part.sum(axis=-1) for part in parts))
 
     def _runs(self) -> Iterator[tuple[KernelRun, Batch]]:
         for batch in map(Batch._make, self._fleet.batches(np.broadcast(*self._clocks).size)):
@@ -148,7 +148,3 @@ class ProgramRun:
         if np.ndim(self._ceilings_mhz):
             core_mhz = np.minimum(core_mhz, self._ceilings_mhz[..., batch.part])
         return batch.kernels._run(core_mhz, mem_mhz)
-
-
-def _plain(values: Values) -> Values:
-    return values if np.ndim(values) else float(values)
