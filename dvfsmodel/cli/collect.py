@@ -35,7 +35,7 @@ def collect(
     inputs: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="INPUT...",
+            metavar="INPUT",
             help="Source files, folders with a manifest, or -- and a program. Default: the synthetic suite.",
         ),
     ] = None,

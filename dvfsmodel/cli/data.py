@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dvfsmodel.cli.command import Command
 from dvfsmodel.cli.output import Format, FormatOption, note, print_records
 
 app = typer.Typer(
@@ -12,13 +13,11 @@ app = typer.Typer(
 )
 
 
-@app.command()
+@app.command(cls=Command)
 def fetch(
     names: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[SET]...", help="wang-chu, dso, a100-dcgm, a100-voltage or tidy. Default: all."
-        ),
+        typer.Argument(metavar="SET", help="wang-chu, dso, a100-dcgm, a100-voltage or tidy. Default: all."),
     ] = None,
     output: Annotated[
         Path | None,

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from dvfsmodel import __version__
+from dvfsmodel.cli.command import Command
 from dvfsmodel.cli.output import note
 from dvfsmodel.errors import DvfsError
 
@@ -45,14 +46,14 @@ def _build_app(first_word: str) -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
-        rich_markup_mode=None,  # Rich's help shows Python's types, and takes a fifth of a second to load
+        rich_markup_mode=None,  # Rich's help takes a fifth of a second to load
     )
     for name in [first_word] if first_word in COMMANDS else COMMANDS:
         module = import_module(f"dvfsmodel.cli.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(getattr(module, name))
+            app.command(name, cls=Command)(getattr(module, name))
     return app
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -14,7 +15,7 @@ def test_every_help_has_an_example(cli, command):
     result = cli(*command.split(), "--help")
     assert result.returncode == 0
     assert "Example" in result.stdout
-    assert "<bool>" not in result.stdout
+    assert not re.search(r"<(bool|str|int|float|[pP]ath|list)\b[^,]|\.\.\.\]\.\.\.", result.stdout)
 
 
 def test_version(cli):
