@@ -75,13 +75,16 @@ class _Run:
                 self._requests,
                 [each.name for each in self._launches.values()] + [name for name, _ in refused],
             )
-        self._table.resume(self._launches)
-        if (counts := self._plan.method.counts) != Counts.none:
-            telling = "warp_efficiency" if counts == Counts.all else "warp_instructions"
-            self._uncounted = self._launches.keys() - self._table.launches_with(telling)
+        self._table.resume(self._launches, [each.name for each in self._launches.values()])
+        if self._plan.method.counts != Counts.none:
+            self._uncounted = self._launches.keys() - self._counted()
         failures_path(self._table.path).unlink(missing_ok=True)  # each is tried again
         for kernel, cause in refused:
             self._record_failure(kernel, cause)
+
+    def _counted(self) -> set[str]:
+        is_thorough = self._plan.method.counts == Counts.all
+        return self._table.launches_with("warp_efficiency" if is_thorough else "warp_instructions")
 
     def _measure(self, key: str, setting: Setting) -> None:
         launch = self._launches[key]
@@ -94,7 +97,11 @@ class _Run:
         except UnsteadyClock as error:
             self._record_failure(launch.name, f"{launch.name} has no row at {setting}. {error}")
         else:
-            self._session.keep(key, describe(measured, launch, self._gpu))
+            row = describe(measured, launch, self._gpu)
+            if self._table.recognise(key, row):
+                self._uncounted -= self._counted()
+            if not self._table.has(key, setting, power=self._wants_power):
+                self._session.keep(key, row)
         self._advance(f"Measuring at {setting}", self._plan.row_s(setting))
 
     def _count(self, setting: Setting) -> None:

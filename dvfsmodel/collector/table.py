@@ -7,17 +7,21 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
+from math import inf, isclose
 from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock, Timeout
 
+from dvfsmodel.collector.workloads import build_id
 from dvfsmodel.device.options import AS_FOUND, Setting
 from dvfsmodel.device.user import give_to_caller
 from dvfsmodel.drafts import draft_of
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.tables.csv_text import write_cells, write_csv
+from dvfsmodel.tables.csv_text import protected, write_cells, write_csv
 from dvfsmodel.tables.records import to_record
 
 log = logging.getLogger(__name__)
@@ -25,6 +29,7 @@ log = logging.getLogger(__name__)
 Cells = dict[str, str]
 # A boosting card drops a step or two as it warms up.
 SAME_FOUND_CLOCK = 0.02
+SAME_TIME = 0.03  # of two builds of one launch
 
 
 class GrowingTable:
@@ -33,7 +38,8 @@ class GrowingTable:
     def __init__(
         self, path: Path, device_id: str, *, anew: bool = False, any_card_of: str | None = None
     ) -> None:
-        self.path, self._device_id = path, device_id
+        self.path, self._device_id, self._build_id = path, device_id, build_id()
+        self._strangers: dict[tuple[str, ...], list[Cells]] = {}  # another build's rows, not yet recognised
         self.found = AS_FOUND  # the card's setting before this collection changed anything
         self._header = list(self._cells(Profile(kernel=""), ""))
         self._rows: dict[str, list[Cells]] = defaultdict(list)  # by launch
@@ -47,15 +53,42 @@ class GrowingTable:
     def __len__(self) -> int:
         return len(self._in_order)
 
-    def resume(self, launch_ids: Collection[str]) -> None:
-        """Check that the rows belong to these launches."""
-        for cells in self._in_order:
-            if cells["launch_id"] not in launch_ids:
+    def resume(self, launch_ids: Collection[str], kernels: Collection[str] = ()) -> None:
+        """Check that the rows belong to these launches, or to another build of some of these kernels."""
+        strangers = [cells for cells in self._in_order if cells["launch_id"] not in launch_ids]
+        names = {protected(name) for name in kernels}
+        is_rebuilt = any(cells["kernel"] in names for cells in self._in_order)
+        for cells in strangers:
+            if cells["build_id"] == self._build_id or not is_rebuilt:
                 raise self._refusal(
                     f"holds rows of another suite: the source, launch or --cache of {cells['kernel']} differs"
                 )
+        self._strangers = grouped(strangers, _launch)
         if self._in_order:
             log.info("Resuming %s, which has %d rows.", self.path, len(self))
+        if strangers:
+            log.info(
+                "Another version of dvfsmodel or CUDA built its kernels. Each is timed once more, and goes "
+                "on from its earlier rows if the times agree. Other rows are kept as separate workloads."
+            )
+
+    def recognise(self, launch_id: str, row: Profile) -> bool:
+        """Take over another build's rows, if this measurement bears them out. Otherwise they stay apart."""
+        alike = self._strangers.get(_launch(self._cells(row, launch_id)), [])
+        compared = [cells for cells in alike if _ran_as(cells, row)]
+        if self._rows[launch_id] or not compared:
+            return False
+        ratios = {cells["launch_id"]: float(cells["time_ms"]) / (row.time_ms or inf) for cells in compared}
+        earlier = min(ratios, key=lambda each: abs(ratios[each] - 1))
+        if abs(ratios[earlier] - 1) > SAME_TIME:
+            log.warning("%s now takes another time, so its earlier rows stay separate.", row.kernel)
+            return False
+        alike[:] = [cells for cells in alike if cells["launch_id"] != earlier]
+        for cells in self._rows.pop(earlier):
+            cells |= {"launch_id": launch_id, "build_id": self._build_id}
+            self._rows[launch_id].append(cells)
+        self._rewrite()
+        return True
 
     def has(self, launch_id: str, setting: Setting, *, power: bool = False) -> bool:
         row = self._find(launch_id, setting)
@@ -120,7 +153,8 @@ class GrowingTable:
     def _cells(self, profile: Profile, launch_id: str) -> Cells:
         found = {"found_core_mhz": self.found.core_mhz, "found_mem_mhz": self.found.mem_mhz}
         text = io.StringIO()
-        write_csv([to_record(profile) | found | {"device_id": self._device_id, "launch_id": launch_id}], text)
+        ids = {"device_id": self._device_id, "launch_id": launch_id, "build_id": self._build_id}
+        write_csv([to_record(profile) | found | ids], text)
         text.seek(0)
         return next(csv.DictReader(text))
 
@@ -147,6 +181,19 @@ def open_table(
             yield GrowingTable(path, device_id, anew=anew, any_card_of=any_card_of)
         finally:
             Path(lock.lock_file).unlink(missing_ok=True)
+
+
+def _launch(cells: Cells) -> tuple[str, ...]:
+    """As much as a row says of its launch."""
+    return tuple(cells[name] for name in ("kernel", "grid", "block", "shared_bytes", "cache"))
+
+
+def _ran_as(cells: Cells, row: Profile) -> bool:
+    """Whether it was timed at the same clocks and under the same limit."""
+    names = ("time_ms", "core_mhz", "mem_mhz", "power_limit_w")
+    time_ms, *setting = (float(cells[name] or 0) for name in names)
+    now = (getattr(row, name) or 0 for name in names[1:])
+    return bool(time_ms) and all(map(partial(isclose, rel_tol=SAME_FOUND_CLOCK), setting, now))
 
 
 def _is_at(cells: Cells, setting: Setting, found: Setting) -> bool:

@@ -4,7 +4,10 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
+from dvfsmodel import __version__
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.compiler.cache import code_version
+from dvfsmodel.compiler.cuda.toolchain import fingerprint
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
 from dvfsmodel.compiler.prepare import prepare_launches
 from dvfsmodel.device.children import in_parallel
@@ -42,6 +45,11 @@ def launch_id(launch: Launch, cache: Cache) -> str:
         contents = None if buffer.contents is None else hashlib.sha256(buffer.contents.tobytes()).digest()
         parts.append((buffer.seed, buffer.size_bytes, contents))
     return short_hash(repr(parts))
+
+
+def build_id() -> str:
+    """Where this differs, the same source and flags may give another `launch_id`."""
+    return short_hash(repr([__version__, code_version("compiler", "generator", "emulator"), fingerprint()]))
 
 
 def short_hash(text: str) -> str:

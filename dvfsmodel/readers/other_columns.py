@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 SLACK = 1.3  # how much more two times of one workload may differ than their clocks do
 MOST_SETTINGS = 200  # that are compared with each other
-_BOOKKEEPING = ("device_id", "found_core_mhz", "found_mem_mhz")  # what `collect` needs to resume
+_BOOKKEEPING = ("device_id", "build_id", "found_core_mhz", "found_mem_mhz")  # what `collect` needs to resume
 _SIZE = re.compile(
     r"[nmkbhwd]|n[xyz]|bs|(?:.*_)?(?:size|batch|len|length|dims?|shape|width|height|elements|dtype|precision)"
     r"|batchsize|seqlen|seq|input|dataset|model|config|optimi[sz]er|layers|heads"

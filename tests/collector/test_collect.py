@@ -1,5 +1,6 @@
 """Collecting at the clocks as found, through the real command against the fake."""
 
+import csv
 import json
 import os
 import resource
@@ -213,3 +214,31 @@ def test_without_a_gpu_it_names_what_does_work(cli):
     assert result.returncode == 1
     assert "No NVIDIA GPU" in result.stderr
     assert "dvfsmodel predict" in result.stderr
+
+
+def test_a_half_done_collection_goes_on_after_an_upgrade(fake_machine):
+    machine = fake_machine(AMPERE)
+    words = ("collect", machine.suite("compute", "stream", "tiny"), "--core", "600,900,1200", *TIMES_ONLY)
+    machine.run(*words[:3], "900,1200", *TIMES_ONLY)
+    # As the first release left it: other hashes, fewer columns, and a `stream` that did other work.
+    earlier = machine.rows()[:-1]
+    for row in earlier:
+        row |= {"launch_id": "h" + row["kernel"]}
+        row |= {"time_ms": str(2 * float(row["time_ms"]))} if row["kernel"] == "stream" else {}
+        del row["build_id"], row["found_core_mhz"], row["found_mem_mhz"]
+    with (machine.folder / "measurements.csv").open("w", newline="") as table:
+        csv.writer(table).writerows([earlier[0], *(row.values() for row in earlier)])
+
+    result = machine.run(*words, "--format", "json")
+    assert json.loads(result.stdout)[0]["new_rows"] == 1 + 3 + 2
+    assert "stream now takes another time" in result.stderr
+    assert [row["time_ms"] for row in machine.rows()[:5]] == [row["time_ms"] for row in earlier]
+    workloads = read_profiles([machine.folder / "measurements.csv"])
+    assert [(each.kernel, len(each.rows)) for each in workloads] == [
+        ("compute", 3),
+        ("stream", 2),
+        ("stream", 3),
+        ("tiny", 3),
+    ]
+    assert json.loads(machine.run(*words, "--format", "json").stdout)[0]["new_rows"] == 0
+    assert "another suite" in machine.run("collect", machine.suite("hang", name="other")).stderr
