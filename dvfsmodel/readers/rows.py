@@ -13,7 +13,8 @@ from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 
 # Beside Profile's fields, a row may hold:
 #   signature, variant  which tell apart workloads of one name and shape
-#   run                 where a file holds several
+#   run, program        where a file holds several runs, or the files are of several programs
+#   place               on the timeline that a table was saved with
 #   launch_of           the same for all rows of a table that has a row for each launch
 #   clock_doubt         the relative error of clocks that a profiler read
 #   clocks_unstated     where the format has no place for clocks, so that the card's default is taken

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from math import isclose
 
 from dvfsmodel.catalogue.lookup import same_gpu
 from dvfsmodel.errors import DvfsError
@@ -10,8 +9,10 @@ from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.timeline import Timeline
 from dvfsmodel.readers.event_lists import launches, on_timelines
 from dvfsmodel.readers.formats import Kind
+from dvfsmodel.readers.programs import is_same_run, label_programs
 from dvfsmodel.readers.recognise import Table
 from dvfsmodel.readers.rows import Row, file_of, place
+from dvfsmodel.readers.saved_runs import saved_runs
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +23,22 @@ def joined_by_run(tables: list[Table]) -> list[Table]:
     """With no list of events left, nor a summary or a log that belongs to another table."""
     # Counters with no times, as nvprof's are, wait for a trace's launches to give them those.
     needs_times = any(kind is Kind.LAUNCHES and "time_ms" not in rows[0] for kind, rows in tables)
-    tables = [
-        _from_events(rows, needs_times) if kind is Kind.EVENTS else (kind, rows) for kind, rows in tables
-    ]
-    traces = [rows for kind, rows in tables if kind is Kind.TRACE]
-    return _with_logs(
+    runs: list[Table] = []
+    for kind, rows in tables:
+        if kind is Kind.MEASUREMENTS:
+            runs += saved_runs(rows)
+        else:
+            runs.append(_from_events(rows, needs_times) if kind is Kind.EVENTS else (kind, rows))
+    traces = [rows for kind, rows in runs if kind is Kind.TRACE]
+    joined = _with_logs(
         [
             (kind, rows)
-            for kind, rows in tables
-            if kind is not Kind.TIMES or not any(_is_same_run(rows, trace) for trace in traces)
+            for kind, rows in runs
+            if kind is not Kind.TIMES or not any(is_same_run(rows, trace) for trace in traces)
         ]
     )
+    label_programs(joined)
+    return joined
 
 
 def _from_events(events: list[Row], as_launches: bool) -> Table:
@@ -43,22 +49,12 @@ def _from_events(events: list[Row], as_launches: bool) -> Table:
     return (Kind.TIMES, launched) if as_launches else (Kind.TRACE, on_timelines(events))
 
 
-def _is_same_run(summary: list[Row], trace: list[Row]) -> bool:
-    """A summary may cut names short, and nvprof's is from another run than its trace."""
-    counts, times_ms, names = [], [], []
-    for rows in summary, trace:
-        counts.append(sum(row.get("launches", 1) for row in rows))
-        times_ms.append(sum(row.get("launches", 1) * row["time_ms"] for row in rows))
-        names.append({row["kernel"].partition("<")[0][:40] for row in rows})
-    return counts[0] == counts[1] and isclose(*times_ms, rel_tol=0.1) and not names[0].isdisjoint(names[1])
-
-
 def _with_logs(tables: list[Table]) -> list[Table]:
     """Beside a trace or a summary, a log is no workload of its own. As many logs as runs go in pairs."""
     runs = [rows for kind, rows in tables if kind in (Kind.TRACE, Kind.TIMES)]
     logs = [rows for kind, rows in tables if kind is Kind.LOG]
     for row in (row for rows in runs for row in rows):
-        row |= {"clocks_unstated": True, "run_of": file_of(row)}
+        row |= {"clocks_unstated": True, "run_of": row.get("run_of") or file_of(row)}
     if not (runs and logs):
         return tables
     all_logged = [row for rows in logs for row in rows]

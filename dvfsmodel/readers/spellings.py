@@ -10,10 +10,30 @@ from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.dcgm import DCGM_NAMES
 
 STAND_INS = ("energy_mj", "busy", "memory_busy")  # for power, SM activity and DRAM utilisation
-NUMBERS = (*NUMERIC_FIELDS, *EMULATION_COLUMNS, "launches", "repeats", "running_core_mhz", *STAND_INS)
+NUMBERS = (
+    *NUMERIC_FIELDS,
+    *EMULATION_COLUMNS,
+    "launches",
+    "repeats",
+    "cycle_share",
+    "running_core_mhz",
+    *STAND_INS,
+)
 TEXTS = tuple(each.name for each in fields(Profile) if each.type == str | None and each.compare)
 TRUTHS = tuple(each.name for each in fields(Profile) if each.type is bool)
-_OURS = {*NUMBERS, *TEXTS, *TRUTHS, "grid", "block", "notes", "variant", "launch_id"} - {*STAND_INS}
+_OURS = {
+    *NUMBERS,
+    *TEXTS,
+    *TRUTHS,
+    "grid",
+    "block",
+    "notes",
+    "variant",
+    "launch_id",
+    "operator_work",
+    "timeline",
+}
+_OURS -= {*STAND_INS}
 FRACTIONS = frozenset(("warp_efficiency", "occupancy", "occupancy_limit", "sm_activity")) | frozenset(
     name for name in NUMERIC_FIELDS if name.endswith("_utilisation")
 )

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.emulation import EMULATION_COLUMNS, Emulation
 from dvfsmodel.profiles.groups import grouped
+from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.checks import checked_rows
@@ -22,6 +24,7 @@ from dvfsmodel.readers.spellings import NUMBERS, STAND_INS, TEXTS, TRUTHS, Spelt
 from dvfsmodel.readers.units import parse_unit
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
+from dvfsmodel.tables.timelines import Place
 
 REQUIRED = ("kernel", "core_mhz", "mem_mhz", "time_ms")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -81,6 +84,9 @@ def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
         texts["notes"] = [text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")]
     if variant := next((name for name in ("variant", "launch_id") if name in sheet.cells), None):
         texts["variant"] = _texts(sheet, variant)
+    for name, field, kind in ("operator_work", "operation", Operation), ("timeline", "place", Place):
+        if name in sheet.cells:
+            texts[field] = _decoded(sheet, name, kind)
     if "throttle_reasons" in texts:
         texts["throttle_reasons"] = [
             "" if _NOT_THROTTLED.fullmatch(text) else text for text in texts["throttle_reasons"]
@@ -156,6 +162,16 @@ def _shapes(sheet: Sheet, name: str) -> list[Dim3 | None]:
         if text and not shape:
             sheet.refuse(row, f"{name} is '{text}'. Write one to three sizes, as in 256 or 16x16x1.")
     return shapes
+
+
+def _decoded(sheet: Sheet, name: str, kind: type) -> list[Any]:
+    decode, values = msgspec.json.Decoder(kind).decode, []
+    try:
+        for text in _texts(sheet, name):
+            values.append(text and decode(text))
+    except msgspec.DecodeError as error:
+        sheet.refuse(len(values), f"{name} is not as dvfsmodel wrote it ({error}). Delete that column.")
+    return values
 
 
 def _truths(sheet: Sheet, name: str) -> list[bool]:

@@ -21,12 +21,15 @@ log = logging.getLogger(__name__)
 USUAL_SHARE = 0.8  # counts averaged over all launches of a kernel stand for a launch this common
 _IDENTITY: tuple[Callable[[Row], Hashable], ...] = (
     lambda row: row.get("compute_capability"),
+    lambda row: row.get("program"),
     lambda row: (row["grid"], row.get("block")) if "grid" in row else None,
     lambda row: row.get("variant"),
     lambda row: row.get("file"),
     lambda row: row.get("cache"),
 )
-_TELLING = frozenset(("gpu", "compute_capability", "grid", "block", "variant", "file", "cache", "emulation"))
+_TELLING = frozenset(
+    ("gpu", "compute_capability", "grid", "block", "program", "variant", "file", "cache", "emulation")
+)
 _COMPLETING = frozenset(("grid", "dram_bytes", "dram_read_bytes", "dram_utilisation"))
 
 

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dvfsmodel.profiles.emulation import Emulation
+from dvfsmodel.profiles.operation import Operation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from dvfsmodel.readers.read import read_profiles
 from dvfsmodel.tables.csv_text import write_csv
@@ -43,7 +44,7 @@ def round_trip(profiles, folder):
     return read_profiles([folder / "table.csv"])
 
 
-def test_every_field_reads_back(tmp_path):
+def test_every_field_reads_back(tmp_path, caplog):
     numbers = {name: 0.1 + index / 997 for index, name in enumerate(NUMERIC_FIELDS)} | AT
     numbers |= {
         "power_w": 140.0,
@@ -58,6 +59,8 @@ def test_every_field_reads_back(tmp_path):
         synthetic=True,
         launches_unknown=True,
         repeats=4,
+        cycle_share=0.9,
+        operation=Operation("aten::mm", "2×3 3×4", 2, product_flops=48.0),
         file="kernels/k.cu",
         launch_from="main",
         grid=(2, 3, 4),
@@ -68,6 +71,7 @@ def test_every_field_reads_back(tmp_path):
         **numbers,
     )
     assert round_trip([profile], tmp_path) == [profile]
+    assert not caplog.text
 
 
 def test_workloads_of_one_name_and_shape_stay_apart(tmp_path):
