@@ -49,12 +49,12 @@ def checked_watts(name: str, watts: ArrayLike) -> Values:
 
 def plain(values: Values) -> Values:
     """A float in place of an array with no axes."""
-    return values if np.ndim(values) else float(values)
+    return values if type(values) is np.ndarray and values.ndim else float(values)
 
 
 def at_most(values: Values, limit: Values) -> Values:
     """NumPy's minimum, without its microsecond where both are floats."""
-    if type(values) is float and type(limit) is float:
+    if isinstance(values, float) and isinstance(limit, float):
         return values if values < limit else limit
     return np.minimum(values, limit)
 

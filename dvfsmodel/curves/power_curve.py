@@ -1,6 +1,7 @@
 """The formula for power. Each number is a float for one kernel, or an array for many."""
 
 from collections.abc import Callable, Iterable
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.clocks import Values, at_most
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import maximum
 
 TERMS = 6
 NO_LIMIT = 1e9  # finite, because JSON has no infinity
@@ -73,7 +75,7 @@ class PowerCurve(NamedTuple):
     def peak_ratio_at(self, limit_w: Values, core_mhz: Values, mem_mhz: Values, time_ms: Values) -> Values:
         """The ratio with which it would just meet this limit at these clocks."""
         mean_w = self.unhindered_w(core_mhz, mem_mhz, time_ms)
-        return 1 + (limit_w - mean_w) / np.maximum(self.swinging_w(mean_w, core_mhz, mem_mhz), 1e-3)
+        return 1 + (limit_w - mean_w) / maximum(self.swinging_w(mean_w, core_mhz, mem_mhz), 1e-3)
 
     def swinging_w(self, mean_w: Values, core_mhz: Values, mem_mhz: Values) -> Values:
         """At a lower clock the kernels stretch, and the quiet phases count for less."""
@@ -90,7 +92,7 @@ class PowerCurve(NamedTuple):
     def log_error(self, core_mhz: Values, mem_mhz: Values) -> Values:
         variance = self._variance(core_mhz / self.anchor_core_mhz, mem_mhz / self.anchor_mem_mhz)
         # An estimate is about as far off at any clocks, so the two do not add up.
-        return np.maximum(self.anchor_error, variance**0.5)
+        return maximum(self.anchor_error, variance**0.5)
 
     def _variance(self, core_ratio: Values, mem_ratio: Values) -> Values:
         along_core = self.core_error**2 * abs(np.log(core_ratio)) ** (2 * self.error_exponent)
@@ -100,8 +102,9 @@ class PowerCurve(NamedTuple):
         """The six terms of `power_w` along a new first axis, in the order of the fields."""
         squared = self.voltage_squared(core_mhz)
         factors = (1.0, mem_mhz, squared, squared * core_mhz, squared / time_ms, 1 / time_ms)
-        terms = (size * factor for size, factor in zip(self[:TERMS], factors, strict=True))
-        return np.array(np.broadcast_arrays(*terms))
+        terms = list(map(mul, self, factors))
+        zero = 0 * sum(terms)  # of the shape that they broadcast to
+        return np.array([term + zero for term in terms])
 
     def map(self, function: Callable[[Values], Values]) -> "PowerCurve":
         return PowerCurve(*map(function, self))

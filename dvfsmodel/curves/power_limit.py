@@ -7,6 +7,7 @@ import numpy as np
 from dvfsmodel.curves.clocks import Values, plain
 from dvfsmodel.curves.power_curve import NO_LIMIT, READING_ERROR, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.profiles.elementwise import anywhere, isnan, maximum, minimum, where
 
 FURTHEST_CLOCK = 1.25  # of the card's top one: what-ifs may go past it
 LOWEST_CLOCK = 0.07  # of the clock that was asked for: no card goes lower
@@ -25,10 +26,10 @@ def under_limit(
     A card that cannot get under its limit stays at its lowest clock, and draws more than the limit.
     """
     # The present ceiling may rest on a measurement, so no other limit's lies on the wrong side of it.
-    least_mhz = np.where(limit_w >= power.set_limit_w, power.ceiling_mhz, lowest_mhz)
-    most_mhz = np.where(limit_w <= power.set_limit_w, power.ceiling_mhz, NO_LIMIT)
+    least_mhz = where(limit_w >= power.set_limit_w, power.ceiling_mhz, lowest_mhz)
+    most_mhz = where(limit_w <= power.set_limit_w, power.ceiling_mhz, NO_LIMIT)
     held = with_ceiling(time, power._replace(set_limit_w=limit_w), least_mhz, most_mhz, top_mhz)
-    return held._replace(limit_w=plain(np.where(limit_w == power.set_limit_w, power.limit_w, held.limit_w)))
+    return held._replace(limit_w=plain(where(limit_w == power.set_limit_w, power.limit_w, held.limit_w)))
 
 
 def with_ceiling(
@@ -39,15 +40,15 @@ def with_ceiling(
     ceiling = held_mhz(
         lambda core_mhz: power.peak_w(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz)),
         power.set_limit_w + 0 * power.core_mj,
-        np.minimum(np.maximum(least_mhz, power.lowest_mhz), top_mhz),
+        minimum(maximum(least_mhz, power.lowest_mhz), top_mhz),
         top_mhz,
     )
-    ceiling = np.minimum(np.maximum(ceiling, least_mhz), most_mhz)
-    reached_mhz = np.minimum(ceiling, furthest_mhz)
+    ceiling = minimum(maximum(ceiling, least_mhz), most_mhz)
+    reached_mhz = minimum(ceiling, furthest_mhz)
     held_w = power.unhindered_w(reached_mhz, mem_mhz, time.time_ms(reached_mhz, mem_mhz))
     # The search stops a hair from the limit, and must not be seen to pass it.
     is_limit = (ceiling == NO_LIMIT) | (abs(held_w / power.set_limit_w - 1.001) < 0.001)
-    held_w = np.where(is_limit, power.set_limit_w, held_w)
+    held_w = where(is_limit, power.set_limit_w, held_w)
     return power._replace(limit_w=plain(held_w), ceiling_mhz=plain(ceiling))
 
 
@@ -56,17 +57,19 @@ def held_mhz(
 ) -> Values:
     """The core clock at which `power_w`, which rises with it, reaches the limit; else NO_LIMIT.
 
-    `power_w` is given clocks of the shape of `limit_w`, with one more axis in front.
+    `power_w` is given clocks of the shape of `limit_w`, or with one more axis in front.
     """
     furthest_mhz, steps = FURTHEST_CLOCK * top_mhz, len(_SEARCH_STEPS) - 1
     start_mhz = lowest_mhz + 0.0 * limit_w
+    if not anywhere(power_w(furthest_mhz + 0.0 * start_mhz) >= limit_w):
+        return NO_LIMIT + 0.0 * start_mhz
     span_mhz = furthest_mhz - start_mhz
     for _ in range(2):  # the second round searches the step of the first in which the limit lay
         drawn_w = power_w(start_mhz + np.multiply.outer(_SEARCH_STEPS, span_mhz))
         under, span_mhz = shares_under(drawn_w, limit_w).sum(axis=0), span_mhz / steps
         found_mhz = start_mhz + span_mhz * under
-        start_mhz = start_mhz + span_mhz * np.minimum(np.floor(under), steps - 1)
-    return np.where(found_mhz > furthest_mhz - 1e-6, NO_LIMIT, found_mhz)
+        start_mhz = start_mhz + span_mhz * minimum(np.floor(under), steps - 1)
+    return where(found_mhz > furthest_mhz - 1e-6, NO_LIMIT, found_mhz)
 
 
 def time_error_share(time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values) -> Values:
@@ -126,10 +129,10 @@ def with_timing(
 ) -> tuple[TimeCurve, PowerCurve]:
     """NaN stands for no timing. One above the ceiling also shows where the ceiling really is."""
     ran_at_mhz, is_above = core_mhz, (core_mhz > power.ceiling_mhz) & (time_ms > 0)
-    if any_above := np.any(is_above):
-        limit_w = np.where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+    if any_above := anywhere(is_above):
+        limit_w = where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
         likeliest = likeliest_mhz(time, power, core_mhz, mem_mhz, time_ms, np.nan, limit_w)
-        ran_at_mhz = plain(np.where(is_above, likeliest, core_mhz))
+        ran_at_mhz = plain(where(is_above, likeliest, core_mhz))
     refined = time.refined(ran_at_mhz, mem_mhz, time_ms)
     # A timing says nothing of the power at the anchor, so a launch's energy follows its length there.
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz
@@ -137,11 +140,11 @@ def with_timing(
     power = power._replace(
         core_mj=power.core_mj * stretch,
         mem_mj=power.mem_mj * stretch,
-        timed_mhz=np.maximum(power.timed_mhz, ran_at_mhz * (time_ms > 0)),
+        timed_mhz=maximum(power.timed_mhz, ran_at_mhz * (time_ms > 0)),
     )
     if any_above:
-        power = _with_readings(refined, power, ran_at_mhz, mem_mhz, np.where(is_above, power.limit_w, np.nan))
-        power = power._replace(ceiling_mhz=np.where(is_above, ran_at_mhz, power.ceiling_mhz))
+        power = _with_readings(refined, power, ran_at_mhz, mem_mhz, where(is_above, power.limit_w, np.nan))
+        power = power._replace(ceiling_mhz=where(is_above, ran_at_mhz, power.ceiling_mhz))
     return refined, power
 
 
@@ -149,22 +152,20 @@ def with_reading(
     time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values, power_w: Values, top_mhz: float
 ) -> PowerCurve:
     """After `with_timing` at the same pair. NaN stands for no reading."""
-    was_held, ran_at_mhz = core_mhz >= power.ceiling_mhz, np.minimum(core_mhz, power.ceiling_mhz)
+    was_held, ran_at_mhz = core_mhz >= power.ceiling_mhz, minimum(core_mhz, power.ceiling_mhz)
     fitted = _with_readings(time, power, ran_at_mhz, mem_mhz, power_w)
-    limit_w = np.where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
-    shown = np.maximum(
-        fitted.peak_ratio_at(limit_w, ran_at_mhz, mem_mhz, time.time_ms(ran_at_mhz, mem_mhz)), 1
-    )
-    ratio = np.where(was_held, shown, np.minimum(shown, power.peak_ratio))
+    limit_w = where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+    shown = maximum(fitted.peak_ratio_at(limit_w, ran_at_mhz, mem_mhz, time.time_ms(ran_at_mhz, mem_mhz)), 1)
+    ratio = where(was_held, shown, minimum(shown, power.peak_ratio))
     # A ceiling that a timing was taken at stays, or the curve would leave that timing.
     moved = with_ceiling(
         time,
         fitted._replace(set_limit_w=limit_w, peak_ratio=ratio),
-        np.minimum(power.timed_mhz, power.ceiling_mhz),
-        np.where(power.timed_mhz >= power.ceiling_mhz, power.ceiling_mhz, NO_LIMIT),
+        minimum(power.timed_mhz, power.ceiling_mhz),
+        where(power.timed_mhz >= power.ceiling_mhz, power.ceiling_mhz, NO_LIMIT),
         top_mhz,
     )
-    return PowerCurve(*(np.where(np.isnan(power_w), *both) for both in zip(power, moved, strict=True)))
+    return PowerCurve(*(where(isnan(power_w), *both) for both in zip(power, moved, strict=True)))
 
 
 def _with_readings(

@@ -12,6 +12,7 @@ from dvfsmodel.curves.time_fit import fit_timings
 from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, unscaled_formula
 from dvfsmodel.curves.time_timings import Indices, Timings, merged
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import hypot
 
 FIT_BATCH_TIMINGS = 6000  # keeps the arrays of a fit in the processor's cache
 
@@ -44,10 +45,10 @@ class TimeCurve(NamedTuple):
         """Curves of these shapes, each through its profile's time. `noise` is a measured time's error."""
         formula = unscaled_formula(shapes, base.core_mhz, base.mem_mhz)
         formula = formula._replace(scale_ms=base.time_ms / formula.time_ms(base.core_mhz, base.mem_mhz))
-        timings = np.empty(len(base), dtype=object)
+        timings = np.empty(shapes.shape[1:], dtype=object)
         timings.fill(())
         start = Start(tuple(shapes), error, base.time_ms * (base_log_error == 0))
-        return cls(formula, prior_error(formula, np.hypot(base_log_error, noise), error), start, timings)
+        return cls(formula, prior_error(formula, hypot(base_log_error, noise), error), start, timings[()])
 
     @classmethod
     def stack(cls, curves: Sequence["TimeCurve"]) -> "TimeCurve":

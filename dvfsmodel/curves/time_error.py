@@ -9,6 +9,7 @@ import numpy as np
 from dvfsmodel.curves.time_formula import Number, TimeFormula
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import anywhere, maximum
 
 NINETY_PERCENT = 1.645  # standard deviations
 # 90% half-widths in log time. Calibration scales the last two, through `PriorError.roughness`.
@@ -47,8 +48,8 @@ class Anchor(NamedTuple):
 
 def knee_ratio(formula: TimeFormula) -> Number:
     """The core clock over the memory clock at which DRAM, or the host, takes over from the SMs."""
-    sm_side = np.maximum(formula.core, 1 - formula.waiting)
-    flat_side = np.maximum(np.maximum(formula.dram, formula.waiting), formula.host)
+    sm_side = maximum(formula.core, 1 - formula.waiting)
+    flat_side = maximum(maximum(formula.dram, formula.waiting), formula.host)
     return sm_side / flat_side * formula.base_core_mhz / formula.base_mem_mhz
 
 
@@ -60,10 +61,6 @@ def position(knee: Number, core_mhz: Number, mem_mhz: Number) -> Position:
 
 def _log(mhz: Number) -> Number:
     return math.log(mhz) if isinstance(mhz, float) else np.log(mhz)
-
-
-def _any(values: Number) -> bool:
-    return bool(values if isinstance(values, float) else values.any())
 
 
 def _nearness(one: Position, other: Position | Anchor) -> Number:
@@ -85,12 +82,12 @@ class TimeError(NamedTuple):
     @property
     def is_bent_near_timings(self) -> bool:
         """Whether the last two fields act."""
-        return _any(self.misfit) or _any(self.anchors[0].core)
+        return anywhere(self.misfit) or anywhere(self.anchors[0].core)
 
     def at(self, core_mhz: Number, mem_mhz: Number) -> Number:
         point = position(self.knee_ratio, core_mhz, mem_mhz)
         variance = self.level**2 + self._variance(point, self.centre)
-        if _any(self.anchors[0].core):
+        if anywhere(self.anchors[0].core):
             nearness, anchored = self._anchored(point)
             variance = variance + nearness * (anchored - variance)
         return variance**0.5
@@ -101,7 +98,7 @@ class TimeError(NamedTuple):
         if self.is_bent_near_timings:
             apart = 1 - _nearness(end, start)
             variance = variance + 2 * self.misfit**2 * apart
-            if _any(self.anchors[0].core):
+            if anywhere(self.anchors[0].core):
                 (near_end, at_end), (near_start, at_start) = self._anchored(end), self._anchored(start)
                 variance = variance + near_end * near_start * ((at_end + at_start) * apart - variance)
         return variance**0.5
@@ -135,7 +132,7 @@ class TimeError(NamedTuple):
 
 def prior_error(formula: TimeFormula, level: Number, error: PriorError) -> TimeError:
     """The error of a curve through one time, which is itself off by `level`."""
-    knee, zero = knee_ratio(formula), np.zeros_like(error.knee)
+    knee, zero = knee_ratio(formula), 0 * error.knee
     return TimeError(
         knee,
         level + zero,

@@ -1,5 +1,6 @@
 """Time against both clocks in closed form, and the unconstrained shape that it is fitted through."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,9 +50,14 @@ def unscaled_formula(shape: Floats, base_core_mhz: Number = 1.0, base_mem_mhz: N
 
 
 def within_limits(shape: Floats) -> Floats:
-    axes = (slice(None), *[None] * (shape.ndim - 1))
-    lowest, highest = LOWEST_SHAPE[axes].astype(shape.dtype), HIGHEST_SHAPE[axes].astype(shape.dtype)
+    lowest, highest = _limits(shape.ndim, shape.dtype)
     return np.asarray(np.minimum(np.maximum(shape, lowest), highest))
+
+
+@cache
+def _limits(dimensions: int, dtype: Any) -> tuple[Floats, Floats]:
+    axes = (slice(None), *[None] * (dimensions - 1))
+    return LOWEST_SHAPE[axes].astype(dtype), HIGHEST_SHAPE[axes].astype(dtype)
 
 
 class Terms:

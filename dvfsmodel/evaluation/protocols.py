@@ -169,7 +169,7 @@ def _curve(model: Model, sweep: Profile, seen: Profile, timed: Sequence[int]) ->
     """Where `predict` would refuse the timings as contradictory, the first row is scored alone."""
     profile = replace(seen, other_clocks=tuple(sweep.rows[at] for at in timed))
     sound, _ = sound_profiles([profile], model.gpu, drop_unsound=True)
-    return model.curves(SoundProfiles.of(sound or [replace(seen, other_clocks=())]))[0]
+    return model.curves(SoundProfiles.of(Columns(sound or [replace(seen, other_clocks=())])))[0]
 
 
 def _answer(

@@ -10,28 +10,31 @@ from dvfsmodel.catalogue.lookup import contradiction
 from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Columns
+from dvfsmodel.profiles.elementwise import anywhere
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
+_QUANTITIES = get_args(Quantity)
 MOST_FRACTION = 2  # profilers overshoot 100% a little; past this, the value is a percentage
 FRACTIONS = ("occupancy", "sm_activity", *(name for name in NUMERIC_FIELDS if name.endswith("_utilisation")))
 
 
 def check_values(columns: Columns, gpu: Gpu, is_own: Sequence[bool]) -> None:
     """Profiles that a program made have passed no reader. Another card's are held to any card's bounds."""
-    fractions = np.array([getattr(columns, name) for name in FRACTIONS])
-    if (is_wrong := (fractions < 0) | (fractions > MOST_FRACTION)).any():
-        wrong = np.argwhere(is_wrong)
-        name, profile = FRACTIONS[wrong[0, 0]], columns.profiles[wrong[0, 1]]
-        raise DvfsError(
-            f"{name} of '{profile.kernel}' is {getattr(profile, name):g}. Give it as a fraction from 0 to 1."
-        )
+    for name in FRACTIONS:
+        fractions = getattr(columns, name)
+        if anywhere(is_wrong := (fractions < 0) | (fractions > MOST_FRACTION)):
+            profile = columns.profiles[int(is_wrong.argmax())]
+            raise DvfsError(
+                f"{name} of '{profile.kernel}' is {getattr(profile, name):g}. "
+                "Give it as a fraction from 0 to 1."
+            )
     counts, rows = columns.every_row
-    if (is_wrong := (rows.time_ms <= 0) | np.isinf(rows.time_ms)).any():
+    if anywhere(is_wrong := (rows.time_ms <= 0) | (rows.time_ms == np.inf)):
         row = rows.profiles[int(is_wrong.argmax())]
         raise DvfsError(f"'{row.kernel}' took {row.time_ms} ms. A time must be positive.")
-    of_this_card = np.repeat(is_own, counts)
-    for card in {gpu if own else None for own in set(is_own)}:
-        _check_ranges(rows, of_this_card == bool(card), card)
+    of_this_card = rows.column(is_own, np.bool_) if rows is columns else np.repeat(is_own, counts)
+    for own in set(is_own):
+        _check_ranges(rows, of_this_card if own else ~of_this_card, gpu if own else None)
 
 
 def check_clocks(profiles: Sequence[Profile], gpu: Gpu) -> None:
@@ -59,12 +62,12 @@ def check_hardware_is_known(gpu: Gpu, profile: Profile) -> None:
 
 
 def _check_ranges(rows: Columns, chosen: Any, gpu: Gpu | None) -> None:
-    for quantity in get_args(Quantity):
+    for quantity in _QUANTITIES:
         (low, high), values = possible_range(quantity, gpu), getattr(rows, quantity)
         is_wrong = ((values < low) | (values > high)) & chosen
         if quantity == "power_w":  # a sensor that is not there reads zero, which is no reading
             is_wrong &= values != 0
-        if is_wrong.any():
-            at = is_wrong.argmax()
-            reason = impossible(quantity, values[at], gpu)
-            raise DvfsError(f"{quantity} of '{rows.profiles[at].kernel}' cannot be true: {reason}.")
+        if anywhere(is_wrong):
+            row = rows.profiles[is_wrong.argmax()]
+            reason = impossible(quantity, getattr(row, quantity), gpu)
+            raise DvfsError(f"{quantity} of '{row.kernel}' cannot be true: {reason}.")

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from dvfsmodel.model.calibration import Families, trust
 from dvfsmodel.model.holdout import held_out_in_turn
-from dvfsmodel.model.trees import Trees, batches
+from dvfsmodel.model.trees import Trees, batches, by_row
 from dvfsmodel.profiles.columns import Floats
 
 GBDT_DEFAULTS = {"trees": 100, "max_depth": 3, "learning_rate": 0.05}
@@ -19,7 +19,7 @@ SVR_DEFAULTS = {"C": 1.0, "epsilon": 0.02}
 
 class Learner(Protocol):
     def predict(self, features: Floats) -> Floats:
-        """One value for each row of `features`, in which NaN is unknown."""
+        """One value for each row of `features`, in which NaN is unknown. A lone row gives a scalar."""
 
     def scaled(self, factor: float) -> "Learner":
         """The learner whose predictions are this one's times `factor`."""
@@ -108,14 +108,18 @@ class SupportVectors:
         return cls(means, scales, svr.support_vectors_, svr.dual_coef_[0], svr.intercept_)
 
     def predict(self, features: Floats) -> Floats:
-        vectors = self.vectors.reshape(-1, len(self.means))  # an empty list has lost its shape
-        lengths = (vectors**2).sum(axis=1)
+        doubled, lengths = self._tables
+        scaled = (features - self.means) * self.scales
         sums = [
-            np.exp(2 * batch @ vectors.T - lengths - (batch**2).sum(axis=1, keepdims=True))
-            @ self.coefficients
-            for batch in batches(np.nan_to_num((features - self.means) * self.scales))
+            np.exp(batch @ doubled - lengths - np.vecdot(batch, batch)[:, None]) @ self.coefficients
+            for batch in batches(np.where(np.isfinite(scaled), scaled, 0.0))
         ]
-        return np.asarray(np.concatenate(sums) + self.intercept)
+        return by_row(np.concatenate(sums) + self.intercept, features)
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, Floats]:
+        vectors = self.vectors.reshape(-1, len(self.means))  # an empty list has lost its shape
+        return 2 * vectors.T.copy(), (vectors**2).sum(axis=1)
 
     def scaled(self, factor: float) -> "SupportVectors":
         return replace(self, coefficients=factor * self.coefficients, intercept=factor * self.intercept)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from operator import is_
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,7 +31,7 @@ from dvfsmodel.model.rows import log_notes, sound_profiles, with_known_clocks
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.model.storage import read_document, write_document
 from dvfsmodel.profiles.card import card_of, measured_pairs, other_card
-from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.columns import Columns, Floats, first_known, quickest_columns
 from dvfsmodel.profiles.profile import Profile
 
 log = logging.getLogger(__name__)
@@ -44,13 +43,9 @@ class SoundProfiles(tuple[Profile, ...]):
     columns: Columns
 
     @classmethod
-    def of(cls, profiles: Sequence[Profile], earlier: Columns | None = None) -> Self:
-        """They keep the `earlier` columns if no profile has changed since, as those take long to gather."""
-        sound = cls(profiles)
-        is_same = (
-            earlier is not None and len(earlier) == len(sound) and all(map(is_, earlier.profiles, sound))
-        )
-        sound.columns = earlier if earlier and is_same else Columns(profiles)
+    def of(cls, columns: Columns) -> Self:
+        sound = cls(columns.profiles)
+        sound.columns = columns
         return sound
 
 
@@ -107,12 +102,13 @@ class Model:
         return next((each for each in self.other_cards if name and same_gpu(name, each.gpu.name)), self)
 
     def curve(self, profile: Profile) -> Curve:
-        return Curve(kernel=profile.kernel, **self._numbers(self.sound([profile])).fields_at(0))
+        sound = self._sound(quickest_columns([profile]))
+        return Curve(kernel=profile.kernel, **self._numbers(sound).fields_at(0))
 
     def curves(self, profiles: Iterable[Profile]) -> Fleet:
         sound = self.sound(profiles)
         places = [(profile.timeline, profile.timeline_index) for profile in sound]
-        fields = self._numbers(sound).fields_at(slice(None))
+        fields = self._numbers(sound.columns).fields_at(slice(None))
         return Fleet([profile.kernel for profile in sound], places=places, **fields)
 
     def sound(self, profiles: Iterable[Profile]) -> SoundProfiles:
@@ -121,11 +117,7 @@ class Model:
             return profiles
         if not (profiles := list(profiles)):
             raise DvfsError("There is no profile to make a curve of.")
-        columns = Columns(profiles)
-        check_values(columns, self.gpu, [self.other_gpu(profile) is None for profile in profiles])
-        sound, notes = sound_profiles(columns, self.gpu)
-        log_notes(log, notes)
-        return SoundProfiles.of(sound, columns)
+        return SoundProfiles.of(self._sound(Columns(profiles)))
 
     def other_gpu(self, profile: Profile) -> str | None:
         """The card that the profile was measured on, where that is not this model's."""
@@ -134,10 +126,16 @@ class Model:
             self._other_gpus[clues] = other_card(profile, self.gpu)
         return self._other_gpus[clues]
 
-    def _numbers(self, sound: SoundProfiles) -> Kernels[Floats]:
+    def _sound(self, columns: Columns) -> Columns:
+        check_values(columns, self.gpu, [self.other_gpu(profile) is None for profile in columns.profiles])
+        sound, notes = sound_profiles(columns, self.gpu)
+        log_notes(log, notes)
+        return columns.of_these(sound)
+
+    def _numbers(self, sound: Columns) -> Kernels[Floats]:
         timed, log_errors = self._timed_here(sound)
-        columns = SoundProfiles.of(timed, sound.columns).columns
-        time = self.response.predict(columns, self.gpu, log_errors)
+        columns = sound.of_these(timed)
+        time = self.response.predict(columns, self.gpu, columns.column(log_errors.tolist()))
         return Kernels(
             gpu_name=self.gpu.name,
             launches=columns.launches,
@@ -149,8 +147,9 @@ class Model:
             pairs=self.pairs,
         )
 
-    def _timed_here(self, profiles: Sequence[Profile]) -> tuple[list[Profile], Floats]:
+    def _timed_here(self, columns: Columns) -> tuple[list[Profile], Floats]:
         """Each profile with a time and clocks on this card, and that time's error."""
+        profiles = columns.profiles
         by_origin: dict[tuple[bool, str | None], list[int]] = defaultdict(list)
         for index, profile in enumerate(profiles):
             is_timed = profile.time_ms is not None
@@ -159,12 +158,12 @@ class Model:
         for (is_timed, other), indices in by_origin.items():
             group = [profiles[index] for index in indices]
             if is_timed and not other:
-                group = self._at_running_clocks(group)
+                group = self._at_running_clocks(columns.of_these(group))
             elif other:
                 check_hardware_is_known(self.gpu, group[0])
                 source = Model.fit([], card_of(other, group), Settings())
-                moved = self.base_time.retarget(source._at_running_clocks(group), source.gpu, self.gpu)
-                group, log_errors[indices] = moved
+                group = source._at_running_clocks(columns.of_these(group))
+                group, log_errors[indices] = self.base_time.retarget(group, source.gpu, self.gpu)
             else:
                 check_hardware_is_known(self.gpu, group[0])
                 group, log_errors[indices] = self.base_time.estimate(group, self.gpu)
@@ -172,12 +171,12 @@ class Model:
                 timed[index] = profile
         return timed, log_errors
 
-    def _at_running_clocks(self, profiles: list[Profile]) -> list[Profile]:
-        check_clocks(profiles, self.gpu)
+    def _at_running_clocks(self, columns: Columns) -> list[Profile]:
+        check_clocks(columns.profiles, self.gpu)
         if self.power is None:
-            return profiles
+            return list(columns.profiles)
         curves_of = partial(_measured_curves, self.response, self.gpu)
-        return at_running_clocks(profiles, self.gpu, self.power, curves_of)
+        return at_running_clocks(columns, self.gpu, self.power, curves_of)
 
     def _to_dict(self) -> dict[str, Any]:
         return {
@@ -204,7 +203,7 @@ class Model:
 
 
 def _measured_curves(response: ClockResponse, gpu: Gpu, columns: Columns) -> TimeCurve:
-    return response.predict(columns, gpu, np.zeros(len(columns)))
+    return response.predict(columns, gpu, columns.full(0))
 
 
 def _launch(workload: Profile) -> tuple[Any, ...]:

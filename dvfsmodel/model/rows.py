@@ -80,16 +80,16 @@ def is_disturbed(throttle_reasons: str | None) -> bool:
 def _suspects(columns: Columns, gpu: Gpu) -> list[int]:
     """The profiles with a mark or a quarrel, found in arrays: a table may have 100,000 sound ones."""
     counts, rows = columns.every_row
-    firsts, is_suspect = counts.cumsum() - counts, np.zeros(len(counts), dtype=bool)
     marked = list(compress(count(), map(attrgetter("throttle_reasons"), rows.profiles)))
+    if rows is columns:
+        return marked
+    firsts, is_suspect, logs = counts.cumsum() - counts, np.zeros(len(counts), dtype=bool), _logs(rows, gpu)
     is_suspect[firsts.searchsorted(marked, "right") - 1] = True
-    if len(rows) > len(counts):
-        logs = _logs(rows, gpu)
-        for size in np.unique(counts[counts > 1]):
-            alike = np.flatnonzero(counts == size)
-            for batch in np.array_split(alike, len(alike) * size**2 // PAIRS_AT_ONCE + 1):
-                excess = _excess(logs.take(firsts[batch] + np.arange(size)[:, None], axis=1))
-                is_suspect[batch] |= (excess > 0).any(axis=(0, 1))
+    for size in np.unique(counts[counts > 1]):
+        alike = np.flatnonzero(counts == size)
+        for batch in np.array_split(alike, len(alike) * size**2 // PAIRS_AT_ONCE + 1):
+            excess = _excess(logs.take(firsts[batch] + np.arange(size)[:, None], axis=1))
+            is_suspect[batch] |= (excess > 0).any(axis=(0, 1))
     return np.flatnonzero(is_suspect).tolist()
 
 

@@ -52,7 +52,7 @@ class Trees:
         return cls(int(numbers["num_feature"]), float(numbers["base_score"].strip("[]")), trees)
 
     def predict(self, features: Floats) -> Floats:
-        return np.asarray(self._sums(features, [0], self._intercept)[0])
+        return by_row(self._sums(features, [0], self._intercept), features)
 
     @staticmethod
     def together(learners: Sequence["Trees"]) -> Callable[[Floats], Floats]:
@@ -134,4 +134,10 @@ def _walk(node: Node, index: int, leaves: list[float]) -> Iterator[_Split]:
 
 
 def batches(features: Any) -> list[Any]:
+    features = features.reshape(-1, features.shape[-1])
     return [features[start : start + BATCH_ROWS] for start in range(0, len(features) or 1, BATCH_ROWS)]
+
+
+def by_row(values: Floats, features: Floats) -> Floats:
+    """One value for each row of the features, or a scalar for a lone row."""
+    return values.reshape(features.shape[:-1])[()]

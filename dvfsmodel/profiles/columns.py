@@ -1,18 +1,22 @@
 """Many profiles seen as one array a field, which is how models read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, is_
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dvfsmodel.profiles.elementwise import where
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
 Floats = NDArray[np.float64]
 _FEW = 100
 _FIELDS = frozenset((*NUMERIC_FIELDS, "launches", "repeats", "core_is_cap", "cycle_share"))
+_DEFAULTS = {name: np.float64(getattr(Profile, name)) for name in _FIELDS}
+_ONE_ROW = np.ones(1, dtype=np.intp)
 
 
 class Columns:
@@ -24,13 +28,25 @@ class Columns:
     def __len__(self) -> int:
         return len(self.profiles)
 
+    def of_these(self, profiles: Sequence[Profile]) -> "Columns":
+        """Of the same kind; these very columns if no profile has changed, as they take long to gather."""
+        is_same = len(profiles) == len(self) and all(map(is_, profiles, self.profiles))
+        return self if is_same else type(self)(profiles)
+
+    def column(self, values: Iterable[Any], dtype: Any = np.float64) -> Any:
+        """From one value for each profile."""
+        return np.fromiter(values, dtype, len(self))
+
+    def full(self, value: float) -> Any:
+        return np.full(len(self), value, dtype=np.float64)
+
     def __getattr__(self, name: str) -> Floats:
         if name not in _FIELDS:
             raise AttributeError(name)
         if len(self) > _FEW and name not in self._stated:
-            column = np.full(len(self), getattr(Profile, name), dtype=np.float64)
+            column: Floats = self.full(getattr(Profile, name))
         else:
-            column = np.fromiter(map(attrgetter(name), self.profiles), np.float64, len(self))
+            column = self.column(map(attrgetter(name), self.profiles))
         setattr(self, name, column)
         return column
 
@@ -50,8 +66,38 @@ class Columns:
         return set(chain.from_iterable(map(vars, self.profiles)))
 
 
+class Scalars(Columns):
+    """The columns of one profile with one row, as scalars, on which arithmetic is ten times as quick.
+
+    Code that predicts takes either kind: what has an axis over the profiles for `Columns` lacks it here.
+    """
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        [profile], self.profiles = profiles, profiles
+        stated = ((name, value) for name, value in vars(profile).items() if value is not None)
+        vars(self).update(_DEFAULTS | {name: np.float64(value) for name, value in stated if name in _FIELDS})
+
+    def column(self, values: Iterable[Any], dtype: Any = np.float64) -> Any:
+        [value] = values
+        return dtype(value)
+
+    def full(self, value: float) -> Any:
+        return np.float64(value)
+
+    @property
+    def every_row(self) -> tuple[NDArray[np.intp], Columns]:
+        return _ONE_ROW, self
+
+
+def quickest_columns(profiles: Sequence[Profile]) -> Columns:
+    is_lone = len(profiles) == 1 and not (profiles[0].other_clocks or profiles[0].timeline)
+    return Scalars(profiles) if is_lone else Columns(profiles)
+
+
 def first_known(first: Floats, *fallbacks: Floats | float) -> Floats:
     """For each element, the first of these that is not NaN."""
+    if type(first) is np.float64 and first == first:  # type: ignore[comparison-overlap]
+        return first
     for fallback in fallbacks:
-        first = np.where(np.isnan(first), fallback, first)
+        first = where(first != first, fallback, first)
     return first

@@ -6,6 +6,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import L2_BYTES_PER_SM_CYCLE, Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import fmax
 from dvfsmodel.profiles.profile import WARP_THREADS
 
 L1_SECTORS_PER_SM_CYCLE = 4
@@ -73,11 +74,11 @@ def utilisation(columns: Columns, gpu: Gpu) -> Utilisation:
         busiest_in_l1=columns.l1_utilisation * active,
         l2=first_known(
             l2_bytes / (cycles * L2_BYTES_PER_SM_CYCLE),
-            L2_TRAFFIC_SHARE * columns.l2_utilisation - DRAM_IN_L2 * np.fmax(dram, 0),
+            L2_TRAFFIC_SHARE * columns.l2_utilisation - DRAM_IN_L2 * fmax(dram, 0),
         ),
         dram=dram,
     )
-    return Utilisation(*np.clip(shares, 0, 1))
+    return Utilisation._make(np.minimum(np.maximum(shares, 0.0), 1.0))
 
 
 def profilers_l2(l2: Floats, dram: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The activity that a profiler would have seen, had a launch taken a given time."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.costs import L1, L2, LAUNCH, PLACES, SHARED, SM_UNITS
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import isnan, maximum, minimum, where
 from dvfsmodel.profiles.profile import Profile
 
 _OF_A_MEASUREMENT = (
@@ -26,15 +28,15 @@ def activity(columns: Columns, work: Work, costs: Floats, time_ms: Floats, gpu: 
     """Profile fields, at the card's default clocks."""
 
     def of_peak(*names: str) -> Floats:
-        return np.asarray(sum(work.loads_ms[PLACES[name]] for name in names) / time_ms)
+        return sum(work.loads_ms[PLACES[name]] for name in names) / time_ms
 
     busy = {unit: demand / time_ms for unit, demand in physics.demands_ms(work, costs).items()}
     sms_used = 1 / (gpu.sms * work.placement.busiest_sm_share)
     fractions = {
         "occupancy": work.placement.resident_warps / gpu.sm.max_warps,
-        "sm_activity": sms_used * np.maximum(1 - busy[LAUNCH], 0),
-        "sm_utilisation": sms_used * np.max([busy[unit] for unit in SM_UNITS], axis=0),
-        "l1_utilisation": sms_used * np.maximum(busy[SHARED], busy[L1]),
+        "sm_activity": sms_used * maximum(1 - busy[LAUNCH], 0),
+        "sm_utilisation": sms_used * reduce(maximum, (busy[unit] for unit in SM_UNITS)),
+        "l1_utilisation": sms_used * maximum(busy[SHARED], busy[L1]),
         "l2_utilisation": busy[L2],
         "dram_utilisation": of_peak("dram_read", "dram_write"),
     } | {f"{pipe}_utilisation": sms_used * of_peak(pipe) for pipe in ("fp32", "fp64", "fp16", "tensor")}
@@ -42,9 +44,9 @@ def activity(columns: Columns, work: Work, costs: Floats, time_ms: Floats, gpu: 
         ("l1_utilisation", columns.shared_wavefronts),
         ("l2_utilisation", columns.l2_read_bytes),
     ):
-        fractions[name] = np.where(np.isnan(count), np.nan, fractions[name])  # not counted is not idle
-    ipc = np.minimum(of_peak("issue"), 1) * gpu.sm.issue_slots
-    return {name: np.minimum(fraction, 1) for name, fraction in fractions.items()} | {"ipc": ipc}
+        fractions[name] = where(isnan(count), np.nan, fractions[name])  # not counted is not idle
+    ipc = minimum(of_peak("issue"), 1) * gpu.sm.issue_slots
+    return {name: minimum(fraction, 1) for name, fraction in fractions.items()} | {"ipc": ipc}
 
 
 def placed(profiles: Sequence[Profile], gpu: Gpu, fields: Mapping[str, Floats]) -> list[Profile]:
@@ -59,7 +61,7 @@ def placed(profiles: Sequence[Profile], gpu: Gpu, fields: Mapping[str, Floats]) 
         "gpu_from": None,
         "other_clocks": (),
     }
-    table = np.column_stack(list(fields.values()))
+    table = np.array(list(fields.values())).reshape(len(fields), -1).T
     rows = np.where(np.isnan(table), np.array(None), table).tolist()
     return [
         Profile.adopting({**vars(profile), **card, **dict(zip(fields, row, strict=True))})

@@ -7,6 +7,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.placement import Placement
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import clip, fmax, maximum, minimum, where
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
 
 Amounts = dict[str, Floats]  # by the name of the cost
@@ -33,23 +34,21 @@ def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts
         # No counter has conversions. Each FP32 value that meets FP64 arithmetic needs one.
         narrow = l2_reads <= (LINE_SECTORS + 1) * loads
         single = amounts["fp32"] * gpu.sm.fp32_lanes + narrow * (loads + stores) * WARP_THREADS
-        amounts["fp64"] += np.minimum(amounts["fp64"], single / gpu.sm.fp64_lanes)
+        amounts["fp64"] += minimum(amounts["fp64"], single / gpu.sm.fp64_lanes)
     if gpu.compute_capability <= 7:
         textures = _known(columns.texture_transactions)
         amounts["texture"] = textures * GEFORCE_TEXTURE_CYCLES.get(gpu.compute_capability, 1)
-        loads = np.where(loads > 0, loads, textures / TEXTURE_REQUEST_CYCLES)
+        loads = where(loads > 0, loads, textures / TEXTURE_REQUEST_CYCLES)
     else:
         sectors = _known(columns.global_load_sectors) + _known(columns.global_store_sectors)
-        amounts["l1_wavefront"] = np.maximum(sectors / LINE_SECTORS, loads + stores)
+        amounts["l1_wavefront"] = maximum(sectors / LINE_SECTORS, loads + stores)
 
     # Counters do not tell what depends on what. A warp's first loads go out together, and in a loop a store
     # keeps the next load from starting early.
-    serial = np.clip(stores / (loads + 1), 1 / LOADS_IN_FLIGHT, 1)
-    trips = (
-        np.minimum(loads / placement.warps, 1) + _known(loads / placement.warps - LOADS_IN_FLIGHT) * serial
-    )
-    reach_l2 = np.minimum(l2_reads / LINE_SECTORS / (loads + 1), 1)
-    reach_dram = reach_l2 * np.minimum(read / SECTOR_BYTES / (l2_reads + 1), 1)
+    serial = clip(stores / (loads + 1), 1 / LOADS_IN_FLIGHT, 1)
+    trips = minimum(loads / placement.warps, 1) + _known(loads / placement.warps - LOADS_IN_FLIGHT) * serial
+    reach_l2 = minimum(l2_reads / LINE_SECTORS / (loads + 1), 1)
+    reach_dram = reach_l2 * minimum(read / SECTOR_BYTES / (l2_reads + 1), 1)
     return amounts | {
         "atomic": _known(columns.global_atomic_sectors),
         "path_instruction": amounts["issue"] * gpu.sm.issue_slots / placement.warps,
@@ -62,11 +61,11 @@ def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts
 
 def interpreted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts:
     seen = Seen(columns)
-    cold = np.array([profile.cache == "cold" for profile in columns.profiles])
-    read = np.where(cold, _known(columns.dram_read_bytes), seen.warm_dram_read_bytes)
-    written = np.where(cold, _known(columns.dram_write_bytes), seen.warm_dram_write_bytes)
+    cold = columns.column((profile.cache == "cold" for profile in columns.profiles), np.bool_)
+    read = where(cold, _known(columns.dram_read_bytes), seen.warm_dram_read_bytes)
+    written = where(cold, _known(columns.dram_write_bytes), seen.warm_dram_write_bytes)
     amounts = _common(columns, placement, gpu, read, written)
-    dram_trips = np.where(cold, seen.path_cold_dram_trips, seen.path_dram_trips)
+    dram_trips = where(cold, seen.path_cold_dram_trips, seen.path_dram_trips)
     return (
         amounts
         | _inside_sm(amounts, columns, seen, gpu)
@@ -79,10 +78,10 @@ class Seen:
     """`Columns` for the fields of the profiles' `Emulation`."""
 
     def __init__(self, columns: Columns) -> None:
-        self._emulations = [profile.emulation for profile in columns.profiles]
+        self._column, self._emulations = columns.column, [profile.emulation for profile in columns.profiles]
 
     def __getattr__(self, name: str) -> Floats:
-        column = np.fromiter(map(attrgetter(name), self._emulations), float, len(self._emulations))
+        column: Floats = self._column(map(attrgetter(name), self._emulations))
         setattr(self, name, column)
         return column
 
@@ -115,7 +114,7 @@ def _inside_sm(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amoun
 
 def _beyond_l1(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amounts:
     passes = _known(columns.global_atomic_sectors)
-    same_slice = np.minimum(passes, seen.same_address_atomics * SLICE_SECTORS)
+    same_slice = minimum(passes, seen.same_address_atomics * SLICE_SECTORS)
     float_share = seen.float_atomic_passes / (passes + 1)
     read_requests = _known(seen.l2_requests - seen.l2_write_requests - passes)
     return {
@@ -128,7 +127,7 @@ def _beyond_l1(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amoun
         "dram_random_read": seen.random_dram_read_bytes,
         # L2 gathers writes into whole lines while it holds much of their target.
         "dram_random_write": seen.random_dram_write_bytes
-        * np.minimum(seen.written_bytes / (2048 * gpu.l2_kib), 1),
+        * minimum(seen.written_bytes / (2048 * gpu.l2_kib), 1),
     }
 
 
@@ -176,7 +175,7 @@ def _common(columns: Columns, placement: Placement, gpu: Gpu, read: Floats, writ
     instructions = first_known(columns.warp_instructions, INSTRUCTIONS_PER_FMA * arithmetic)
     l2_reads = _known(columns.l2_read_bytes) / SECTOR_BYTES
     l2_writes = _known(first_known(columns.l2_write_bytes / SECTOR_BYTES, columns.global_store_sectors))
-    ones = np.ones(len(columns))
+    ones = columns.full(1)
     return {
         "issue": instructions / sm.issue_slots,
         # Before Volta a branch or a barrier stalls its scheduler.
@@ -193,12 +192,12 @@ def _common(columns: Columns, placement: Placement, gpu: Gpu, read: Floats, writ
         "port_sector": l2_reads,
         "l2_read": l2_reads,
         "l2_write": l2_writes,
-        "l2_duplex": -np.minimum(l2_reads, l2_writes),  # reads and writes partly overlap
+        "l2_duplex": -minimum(l2_reads, l2_writes),  # reads and writes partly overlap
         "dram_read": read,
         "dram_write": written,
         "dram_turnaround": 2 * read * written / (read + written + 1),
         # Lines that are written often leave L2 in no order, unlike a stream's.
-        "dram_eviction": np.clip(l2_writes * SECTOR_BYTES - written, 0, written),
+        "dram_eviction": clip(l2_writes * SECTOR_BYTES - written, 0, written),
         "block_start": ones,
         "warp_start": placement.block_warps,
         "block": placement.blocks,
@@ -212,4 +211,4 @@ def _l1_latency(gpu: Gpu) -> float:
 
 def _known(column: Floats) -> Floats:
     """Unknown and negative amounts are none."""
-    return np.fmax(column, 0)
+    return fmax(column, 0)

@@ -18,7 +18,8 @@ from dvfsmodel.model.base_time.retarget import Retargeting
 from dvfsmodel.model.base_time.work import by_kind, work_of
 from dvfsmodel.model.prior import Layer
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.columns import Columns, Floats, quickest_columns
+from dvfsmodel.profiles.elementwise import anywhere, where
 from dvfsmodel.profiles.profile import Profile
 
 SUFFICIENT_COUNTS = ("warp_instructions", "dram_bytes", "fp32_flops", "fp64_flops", "tensor_flops")
@@ -83,7 +84,7 @@ class BaseTime:
         """The profiles with a time and its activity at the default clocks, and the 90% error in log time."""
         timed, log_error = list(profiles), np.zeros(len(profiles))
         for kind, places in by_kind(profiles).items():
-            columns = Columns([profiles[place] for place in places])
+            columns = quickest_columns([profiles[place] for place in places])
             fields, log_error[places] = self._estimated(columns, gpu, is_source=kind == "source")
             for place, profile in zip(places, placed(columns.profiles, gpu, fields), strict=True):
                 timed[place] = profile
@@ -105,8 +106,8 @@ class BaseTime:
     def _estimated(self, columns: Columns, gpu: Gpu, is_source: bool) -> tuple[dict[str, Floats], Floats]:
         _check_counts(columns)
         estimator = self.from_source if is_source else self.from_counters
-        core_ratio = np.where(columns.tensor_flops > 0, self.tensor_clock_ratio, 1)
-        work = work_of(columns, gpu).at(core_ratio, np.ones(len(columns)))
+        core_ratio = where(columns.tensor_flops > 0, self.tensor_clock_ratio, 1)
+        work = work_of(columns, gpu).at(core_ratio, columns.full(1))
         working_ms = time_ms = estimator.time_ms(work)
         variance = estimator.errors.of(error_drivers(columns, work, estimator.costs)) ** 2
         if is_source:
@@ -131,7 +132,7 @@ def with_rates_of(source_costs: Floats, counter_costs: Floats, before: Floats) -
 
 def _check_counts(columns: Columns) -> None:
     uncounted = np.isnan([getattr(columns, name) for name in SUFFICIENT_COUNTS]).all(axis=0)
-    if uncounted.any():
+    if anywhere(uncounted):
         raise DvfsError(
             f"'{columns.profiles[int(uncounted.argmax())].kernel}' has no time, and no count of instructions "
             "or DRAM traffic to estimate one from. Give the profiler's timing file as well."

@@ -1,6 +1,7 @@
 """How wide the interval of a time from counts is."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, FP32, FP64, L2, LAUNCH
 from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import maximum
 
 _STEADY_UNITS = (FP32, FP64, TENSOR, SHARED, DRAM, BLOCKS, LAUNCH)  # whose counts and rates are both sure
 
@@ -37,13 +39,13 @@ def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
     """How much of each of `Errors`' variances applies: a row for each, a column for each launch."""
     demands = physics.demands_ms(work, costs)
     time_ms = physics.time_ms(demands, work, costs)
-    busiest = np.max([demands[unit] for unit in _STEADY_UNITS], axis=0) / time_ms
+    busiest = reduce(maximum, (demands[unit] for unit in _STEADY_UNITS)) / time_ms
     if columns.profiles[0].emulation:
         unknown = Seen(columns).data_dependence
     else:
         unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
     cached, beside_dram = (demands[L2] / time_ms) ** 4, (1 - demands[DRAM] / time_ms) ** 2
-    return np.array([np.ones(len(columns)), beside_dram, (1 - busiest) ** 2, cached, unknown, beside_dram])
+    return np.array([columns.full(1), beside_dram, (1 - busiest) ** 2, cached, unknown, beside_dram])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

@@ -19,6 +19,7 @@ from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import Learner, fit_trusted, learner_from_dict
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import clip, maximum
 from dvfsmodel.profiles.profile import Profile
 
 MIN_KERNELS = 20  # fewer adjust the costs, and leave the interval
@@ -72,8 +73,8 @@ class Estimator:
         if self.learners:
             shares = _shares(work, demands, time_ms)
             correction = sum(learner.predict(shares) for learner in self.learners)
-            time_ms = time_ms * np.exp(np.clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
-        return np.asarray(np.maximum(time_ms, work.roofline_ms))
+            time_ms = time_ms * np.exp(clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
+        return maximum(time_ms, work.roofline_ms)
 
     def misses(self, timed: Timed) -> Floats:
         return np.log(timed.columns.time_ms / self.time_ms(timed.work))
@@ -134,6 +135,6 @@ class Estimator:
 def _shares(work: Work, demands: physics.Demands, physical_ms: Floats) -> Floats:
     """Shares and ratios alone, so that twice the work gets the same correction."""
     units, placement = np.array(list(demands.values())), work.placement
-    times_ms = np.vstack([units, np.sort(units, axis=0)[-3:], units.sum(axis=0), work.loads_ms[PAID]])
+    times_ms = np.concatenate([units, np.sort(units, axis=0)[-3:], [units.sum(axis=0)], work.loads_ms[PAID]])
     ratios = placement.resident_warps, placement.lockstep, 1 / placement.waves, work.warp_efficiency
-    return np.vstack([times_ms / physical_ms, *ratios]).T
+    return np.concatenate([times_ms / physical_ms, ratios]).T

@@ -75,4 +75,4 @@ def fit_robustly(
 
 
 def _smooth_maximum(exponent: Floats | float, *parts: Floats) -> Floats:
-    return np.asarray((np.array(parts) ** exponent).sum(axis=0) ** (1 / exponent))
+    return sum(part**exponent for part in parts) ** (1 / exponent)

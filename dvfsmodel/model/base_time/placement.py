@@ -7,6 +7,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import clip, fmax, minimum
 from dvfsmodel.profiles.profile import WARP_THREADS
 
 # A profile that does not give its launch is taken to fill the card many times over.
@@ -26,19 +27,19 @@ class Placement(NamedTuple):
 
 def placement_of(columns: Columns, gpu: Gpu) -> Placement:
     profiles, sm = columns.profiles, gpu.sm
-    blocks = np.array([prod(each.grid) if each.grid else np.nan for each in profiles], dtype=float)
-    threads = np.array([prod(each.block) if each.block else np.nan for each in profiles], dtype=float)
+    blocks = columns.column(prod(each.grid) if each.grid else np.nan for each in profiles)
+    threads = columns.column(prod(each.block) if each.block else np.nan for each in profiles)
     block_warps = first_known(np.ceil(threads / WARP_THREADS), columns.warps / blocks, USUAL_BLOCK_WARPS)
-    blocks = np.fmax(first_known(blocks, columns.warps / block_warps, USUAL_BLOCKS_PER_SM * gpu.sms), 1)
+    blocks = fmax(first_known(blocks, columns.warps / block_warps, USUAL_BLOCKS_PER_SM * gpu.sms), 1)
     sm_warps = np.ceil(blocks / gpu.sms) * block_warps
-    room = np.minimum(sm.max_blocks * block_warps / sm.max_warps, 1)
+    room = minimum(sm.max_blocks * block_warps / sm.max_warps, 1)
     occupancy = first_known(columns.occupancy, columns.occupancy_limit, room)
-    resident = np.clip(occupancy * sm.max_warps, 1, sm_warps)
+    resident = clip(occupancy * sm.max_warps, 1, sm_warps)
     waves = sm_warps / resident
 
     # An SM's first blocks are a chance draw. From then on, whichever SM is free takes the next one.
-    imbalance = np.array([each.emulation.block_imbalance if each.emulation else 1 for each in profiles])
-    block_share = np.minimum(block_warps / resident, 1)
+    imbalance = columns.column(each.emulation.block_imbalance if each.emulation else 1 for each in profiles)
+    block_share = minimum(block_warps / resident, 1)
     unlucky = 1 + (imbalance - 1) * np.sqrt(block_share) / waves
     warps = blocks * block_warps
     lockstep = block_share * (block_warps > sm.issue_slots)

@@ -1,6 +1,7 @@
 """A batch of launches as the time that each cost would take, were it 1."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from dvfsmodel.model.base_time.amounts import counted_amounts, interpreted_amoun
 from dvfsmodel.model.base_time.costs import CLOCKS, COSTS, PLACES, Scale
 from dvfsmodel.model.base_time.placement import Placement, placement_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import maximum
 from dvfsmodel.profiles.profile import Profile
 
 NS_MS = 1e-6
@@ -34,12 +36,12 @@ class Work(NamedTuple):
     @property
     def roofline_ms(self) -> Floats:
         """What the data sheet allows at best."""
-        *pipes, read, written = self.loads_ms[[PLACES[name] for name in _ON_THE_DATA_SHEET]]
-        return np.asarray(np.max([*pipes, read + written], axis=0))
+        *pipes, read, written = (self.loads_ms[PLACES[name]] for name in _ON_THE_DATA_SHEET)
+        return reduce(maximum, pipes, read + written)
 
     def at(self, core_ratio: Floats, mem_ratio: Floats) -> "Work":
         """The same work at these multiples of the clocks."""
-        ratios = np.array([core_ratio, mem_ratio, np.ones_like(core_ratio)])[CLOCKS]
+        ratios = np.array([core_ratio, mem_ratio, 1 + 0 * core_ratio])[CLOCKS]
         return self._replace(loads_ms=self.loads_ms / ratios)
 
 
@@ -58,7 +60,7 @@ def work_of(columns: Columns, gpu: Gpu) -> Work:
     amounts = (interpreted_amounts if columns.profiles[0].emulation else counted_amounts)(
         columns, placement, gpu
     )
-    loads_ms = np.zeros((len(COSTS), len(columns)))
+    loads_ms = np.zeros((len(COSTS), *placement.waves.shape))
     for name, amount in amounts.items():
         loads_ms[PLACES[name]] = amount * scales_ms[COSTS[name].scale]
     return Work(loads_ms, placement, columns.warp_efficiency)

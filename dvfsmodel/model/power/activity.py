@@ -7,6 +7,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import anywhere, fmax, fmin, isnan, maximum
 from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 from dvfsmodel.profiles.utilisation import Utilisation, utilisation
 
@@ -38,17 +39,18 @@ class Typical(NamedTuple):
     def activity(self, columns: Columns, gpu: Gpu) -> Activity:
         """Unknown units get typical values, in proportion to what is known to be busy."""
         shares = utilisation(columns, gpu)
-        seen, typical = _units(shares), np.array(self.means)
-        guesses = typical * np.fmin(seen[:, ACTIVE, None] / typical[ACTIVE], 1)
+        seen, typical = _units(shares), self.means
+        if not anywhere(isnan(seen)):
+            return Activity(shares, seen.T, seen.T)
+        guesses = np.multiply.outer(typical, fmin(seen[ACTIVE] / typical[ACTIVE], 1))
         implied = self.implied_share * _implied(shares, gpu)
-        arithmetic = np.fmax.reduce([shares.fp32, shares.fp64, shares.tensor], initial=0)
-        l2_per_dram = self.implied_share * L2_PER_DRAM * np.maximum(1 - arithmetic / REUSING_ARITHMETIC, 0)
-        beside_dram = np.maximum(guesses[:, L2] - l2_per_dram * guesses[:, DRAM], 0)
-        guesses[:, L2] = beside_dram + l2_per_dram * first_known(seen[:, DRAM], guesses[:, DRAM])
-        guesses[:, ISSUE] = first_known(seen[:, ISSUE], np.maximum(guesses[:, ISSUE], implied[:, ISSUE]))
-        guesses[:, PIPES] = typical[PIPES] * guesses[:, ISSUE, None] / typical[ISSUE]
-        guesses = np.maximum(guesses, implied)
-        return Activity(shares, seen, first_known(seen, guesses))
+        arithmetic = fmax(fmax(shares.fp32, shares.fp64), fmax(shares.tensor, 0))
+        l2_per_dram = self.implied_share * L2_PER_DRAM * maximum(1 - arithmetic / REUSING_ARITHMETIC, 0)
+        beside_dram = maximum(guesses[L2] - l2_per_dram * guesses[DRAM], 0)
+        guesses[L2] = beside_dram + l2_per_dram * first_known(seen[DRAM], guesses[DRAM])
+        guesses[ISSUE] = first_known(seen[ISSUE], maximum(guesses[ISSUE], implied[ISSUE]))
+        guesses[PIPES] = np.multiply.outer(typical[PIPES], guesses[ISSUE] / typical[ISSUE])
+        return Activity(shares, seen.T, first_known(seen, np.maximum(guesses, implied)).T)
 
     def updated(self, workloads: Sequence[Profile], gpu: Gpu) -> "Typical":
         """Synthetic kernels are made to be extreme, so only real ones count."""
@@ -70,22 +72,22 @@ class Typical(NamedTuple):
 def _implied(shares: Utilisation, gpu: Gpu) -> Floats:
     """Arithmetic has to be issued and fed."""
     sm = gpu.sm
-    lanes = np.fmax(shares.fp32, 0) * sm.fp32_lanes + np.fmax(shares.fp64, 0) * sm.fp64_lanes
-    tensor = np.fmax(shares.tensor, 0) * min(sm.tensor_flops / H100_TENSOR_FLOPS, 1)
-    implied = np.zeros((len(lanes), len(UNITS)))
-    implied[:, ISSUE] = ISSUED_PER_OPERATION * lanes / (WARP_THREADS * sm.issue_slots)
-    implied[:, SHARED] = SHARED_PER_ARITHMETIC * (lanes / (WARP_THREADS * sm.issue_slots) + tensor)
-    implied[:, L2] = L2_PER_TENSOR * tensor
+    lanes = fmax(shares.fp32, 0) * sm.fp32_lanes + fmax(shares.fp64, 0) * sm.fp64_lanes
+    tensor = fmax(shares.tensor, 0) * min(sm.tensor_flops / H100_TENSOR_FLOPS, 1)
+    implied = np.zeros((len(UNITS), *lanes.shape))
+    implied[ISSUE] = ISSUED_PER_OPERATION * lanes / (WARP_THREADS * sm.issue_slots)
+    implied[SHARED] = SHARED_PER_ARITHMETIC * (lanes / (WARP_THREADS * sm.issue_slots) + tensor)
+    implied[L2] = L2_PER_TENSOR * tensor
     return np.minimum(implied, 1)
 
 
 def _units(shares: Utilisation) -> Floats:
     # The SM's figure is that of its busiest unit, which is often the one that loads and stores.
     half_of_l1 = shares.busiest_in_l1 / 2
-    issue = np.fmax(shares.busiest_in_sm - half_of_l1, shares.busiest_in_sm / 2)
+    issue = fmax(shares.busiest_in_sm - half_of_l1, shares.busiest_in_sm / 2)
     filled = shares._replace(
         issue=first_known(shares.issue, issue),
         shared=first_known(shares.shared, half_of_l1),
         l1=first_known(shares.l1, half_of_l1),
     )
-    return np.array([getattr(filled, unit) for unit in UNITS]).T
+    return np.array([getattr(filled, unit) for unit in UNITS])

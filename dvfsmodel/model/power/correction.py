@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.power.activity import Activity
+from dvfsmodel.model.power.activity import UNITS, Activity
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.utilisation import profilers_l2, utilisation
@@ -48,8 +48,8 @@ def features(columns: Columns, gpu: Gpu, activity: Activity, busyness: Floats) -
         columns.fp32_flops / (columns.fp32_instructions + 1),
         np.log1p(1e3 * columns.time_ms),
         busyness,
-        np.isnan(activity.seen).mean(axis=1),
-        np.full(len(columns), gpu.compute_capability),
+        np.isnan(activity.seen).sum(axis=-1) / len(UNITS),
+        columns.full(gpu.compute_capability),
     ])  # fmt: skip
     return np.sqrt(seen).T
 

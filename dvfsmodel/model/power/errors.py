@@ -11,7 +11,7 @@ from dvfsmodel.profiles.columns import Floats
 
 TYPICAL_STEP = 0.4  # in log clock
 WORK_SHARE = 0.5  # of a typical kernel's power, which an error in its time carries over to
-_STEPS = np.exp(-TYPICAL_STEP * np.eye(2))[..., None]
+_LOWER = float(np.exp(-TYPICAL_STEP))
 
 
 class Errors(NamedTuple):
@@ -24,17 +24,18 @@ class Errors(NamedTuple):
     time: float = WORK_SHARE  # times the error of the time's own change
     exponent: float = 0.75  # how those three grow with the distance
 
-    def of_estimate(self, unknown_share: Floats, time_error: Values) -> Floats:
+    def of_estimate(self, unknown_share: Floats, time_error: Values) -> Values:
         variance = self.level**2 + (self.unknown * unknown_share) ** 2 + (WORK_SHARE * time_error) ** 2
-        return np.asarray(np.sqrt(variance))
+        return np.sqrt(variance)
 
     def of_slopes(self, time_errors: Floats) -> Floats:
         """Along the core clock and along the memory clock."""
         from_time = self.time * time_errors / TYPICAL_STEP**self.exponent
-        return np.asarray(np.hypot([[self.core], [self.mem]], from_time))
+        return np.asarray(np.hypot((self.core, self.mem), from_time.T).T)
 
 
 def time_errors(time: TimeCurve, at: Points) -> Floats:
     """Of the slowdown, a typical step down each clock."""
-    core_mhz, mem_mhz = _STEPS * np.array(at[:2])[:, None]
-    return np.asarray(time.slowdown_log_error(core_mhz, mem_mhz, at[:2]))
+    core_mhz, mem_mhz = clocks = at[:2]
+    steps = (_LOWER * core_mhz, mem_mhz), (core_mhz, _LOWER * mem_mhz)
+    return np.array([time.slowdown_log_error(*step, clocks) for step in steps])

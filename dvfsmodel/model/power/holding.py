@@ -13,6 +13,7 @@ from dvfsmodel.model.power.limit import AT_LIMIT, BURST_MS, NEAR_LIMIT, raised_w
 from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points, sweep_batches
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import anywhere, clip, isnan, maximum, minimum, where
 
 SAME_CLOCK = 1.002  # a mean clock falls this far short of the one that was set
 OVER_LIMIT = 1.02  # only a card at its lowest clock reads more
@@ -30,22 +31,22 @@ def sustained(
     Work that was timed at a clock probably kept its limit there. But a profiler times brief bursts, which the
     card lets pass: an estimate that is surely over the limit stands.
     """
-    idle_w = np.minimum(curves.idle_w(at.core_mhz, at.mem_mhz), AT_LIMIT * estimate_w)
+    idle_w = minimum(curves.idle_w(at.core_mhz, at.mem_mhz), AT_LIMIT * estimate_w)
     mean_w = idle_w + programs.mean(estimate_w - idle_w)
     most_w = idle_w + (curves.set_limit_w - idle_w) / curves.peak_ratio
     over = np.log(mean_w / most_w)
-    is_sure = np.clip(over / programs.typical(error) - 0.5, 0, 1)
-    stands = np.where(was_timed, is_sure * (at.time_ms < BURST_MS), 1)
+    is_sure = clip(over / programs.typical(error) - 0.5, 0, 1)
+    stands = where(was_timed, is_sure * (at.time_ms < BURST_MS), 1)
     was_held = fell_short(at) & (mean_w > NEAR_LIMIT * most_w)
-    target_w = np.where(was_held, most_w, np.where(over > 0, most_w * np.exp(over * stands), mean_w))
+    target_w = where(was_held, most_w, where(over > 0, most_w * np.exp(over * stands), mean_w))
     # A program's reading corrects its idle power too, which is most of it where the GPU mostly waits.
     reading_w, busy_w = programs.readings_w(at.power_w), mean_w - idle_w
-    reading_w[~np.isnan(at.power_w)] = np.nan
+    reading_w = where(isnan(at.power_w), reading_w, np.nan)
     diluted_w = busy_w * programs.unpaused_share
     root = (np.sqrt(idle_w**2 + 4 * diluted_w * reading_w) - idle_w) / (2 * diluted_w)
     idle_scale, busy_scale = (
         first_known(root, 1.0),
-        first_known(root**2, np.maximum(target_w - idle_w, 1e-3) / busy_w),
+        first_known(root**2, maximum(target_w - idle_w, 1e-3) / busy_w),
     )
     power_w = idle_scale * idle_w + busy_scale * (estimate_w - idle_w)
     return curves.scaled([idle_scale] * 3 + [1.0] * 3), power_w, (target_w <= most_w) | (reading_w > 0)
@@ -61,21 +62,19 @@ def held_to_limit(
 ) -> PowerCurve:
     """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
     limit_w, profiles = curves.set_limit_w, columns.profiles
-    is_alone = np.array([profile.timeline is None for profile in profiles])
-    in_held_phase = False if is_alone.all() else Programs(profiles).ran_slower(at.core_mhz)
+    is_alone = columns.column((profile.timeline is None for profile in profiles), np.bool_)
+    in_held_phase = Programs(profiles).ran_slower(at.core_mhz) if anywhere(~is_alone) else np.False_
     at_limit = curves.peak_ratio_at(limit_w, *at[:3])
-    most_ratio = np.where(is_sustained & is_alone, np.maximum(at_limit, 1), np.inf)
+    most_ratio = where(is_sustained & is_alone, maximum(at_limit, 1), np.inf)
     curves = curves._replace(
-        peak_ratio=np.where(
-            in_held_phase, np.maximum(at_limit, 0), np.minimum(curves.peak_ratio, most_ratio)
-        ),
-        lowest_mhz=np.minimum(curves.lowest_mhz, at.core_mhz),
+        peak_ratio=where(in_held_phase, maximum(at_limit, 0), minimum(curves.peak_ratio, most_ratio)),
+        lowest_mhz=minimum(curves.lowest_mhz, at.core_mhz),
     )
-    least_mhz = np.where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))
+    least_mhz = where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))
     if len(columns.every_row[1]) > len(columns):
         curves, least_mhz = _with_other_rows(curves, time, columns, least_mhz)
     was_held = fell_short(at) & (at.power_w > NEAR_LIMIT * limit_w) & is_alone
-    most_mhz = np.where(was_held | in_held_phase, least_mhz, NO_LIMIT)
+    most_mhz = where(was_held | in_held_phase, least_mhz, NO_LIMIT)
     return with_ceiling(time, curves, least_mhz, most_mhz, max(gpu.core_clocks_mhz))
 
 

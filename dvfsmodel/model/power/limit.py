@@ -7,6 +7,7 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.model.power.readings import Points, is_reading
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import anywhere, where
 from dvfsmodel.profiles.profile import Profile
 
 AT_LIMIT = 0.95  # a card that is holding back steady work reads within this share of its limit
@@ -24,16 +25,16 @@ def rated_limit_w(gpu: Gpu) -> float:
 
 def raised_w(default_w: Values, reading_w: Floats) -> Floats:
     """A reading well over the default limit shows that the limit was raised at least that far."""
-    return np.where(AT_LIMIT * reading_w > default_w, np.ceil(reading_w), default_w)
+    return where(AT_LIMIT * reading_w > default_w, np.ceil(reading_w), default_w)
 
 
 def was_burst(columns: Columns, gpu: Gpu, default_w: float) -> Values:
     """Our collector and profilers read power over a moment, in which a card may pass its highest limit."""
     is_over = AT_LIMIT * columns.power_w > default_w
-    if not is_over.any() or gpu.max_power_limit_w != default_w:
-        return np.zeros_like(is_over)
+    if not anywhere(is_over) or gpu.max_power_limit_w != default_w:
+        return is_over & np.False_
     is_brief = (columns.time_ms < BURST_MS) & ((columns.time_ci_ms >= 0) | (columns.warp_instructions >= 0))
-    return is_over & is_brief & [not profile.other_clocks for profile in columns.profiles]
+    return is_over & is_brief & columns.column((not each.other_clocks for each in columns.profiles), np.bool_)
 
 
 def enforced_limit_w(gpu: Gpu, rows: Points) -> float:

@@ -9,6 +9,7 @@ from dvfsmodel.curves.power_curve import NO_LIMIT, READING_ERROR, PowerCurve
 from dvfsmodel.model.power.activity import ACTIVE, DRAM, ISSUE, UNITS, Activity
 from dvfsmodel.model.power.readings import Points
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import fmax, fmin, isnan, minimum, where
 
 HIGHEST_KNEE = 0.97
 LEAST_WORK = 0.002  # of the SMs' scale, so that a reading can raise the work of a kernel that seemed idle
@@ -63,24 +64,24 @@ class Physics(NamedTuple):
         """Along the last axis."""
         first = self._fields.index(UNITS[0])
         shares = self[first : first + len(UNITS)]
-        return np.hstack(shares) if np.ndim(self.knee) else np.array(shares)
+        return np.hstack(shares) if isinstance(self.knee, np.ndarray) else np.array(shares)
 
     def curves(self, scale: Scale, activity: Activity, at: Points) -> PowerCurve:
         """The estimate from each kernel's activity at one point."""
-        knee = np.minimum(self.knee, HIGHEST_KNEE)
+        knee = minimum(self.knee, HIGHEST_KNEE)
         span_mhz = (1 - knee) * scale.core_mhz
         core_w = scale.core_w / (1 + self.rise + self.bend) ** 2
-        busy = activity.completed
-        dram = busy[:, DRAM] * np.where(np.isnan(activity.seen[:, DRAM]), self.guessed_dram, 1)
-        work = LEAST_WORK + self.unit_shares[..., ISSUE:] @ busy[:, ISSUE:].T
-        job_swing = self.job_swing + self.quiet_swing * np.fmax(
-            1 - at.power_w / np.fmin(at.power_limit_w, scale.board_w), 0
+        busy = activity.completed.T
+        dram = busy[DRAM] * where(isnan(activity.seen.T[DRAM]), self.guessed_dram, 1)
+        work = LEAST_WORK + self.unit_shares[..., ISSUE:] @ busy[ISSUE:]
+        job_swing = self.job_swing + self.quiet_swing * fmax(
+            1 - at.power_w / fmin(at.power_limit_w, scale.board_w), 0
         )
         return PowerCurve(
             board_w=self.board * scale.board_w,
             mem_w_per_mhz=self.memory * scale.mem_w_per_mhz,
             leak_w=self.leak * core_w,
-            core_w_per_mhz=busy[:, ACTIVE] * (self.active * core_w / scale.core_mhz),
+            core_w_per_mhz=busy[ACTIVE] * (self.active * core_w / scale.core_mhz),
             core_mj=work * (at.time_ms * at.core_mhz) * (core_w / scale.core_mhz),
             mem_mj=dram * at.time_ms * at.mem_mhz * (self.dram * scale.mem_w_per_mhz),
             knee_mhz=knee * scale.core_mhz,
@@ -95,23 +96,23 @@ class Physics(NamedTuple):
             core_error=0.0,
             mem_error=0.0,
             error_exponent=1.0,
-            peak_ratio=1 + np.where(at.time_ms > JOB_MS, job_swing, self.kernel_swing),
+            peak_ratio=1 + where(at.time_ms > JOB_MS, job_swing, self.kernel_swing),
             lowest_mhz=self.lowest * scale.core_mhz,
         )
 
     def anchored(self, curves: PowerCurve, activity: Activity, at: Points) -> PowerCurve:
         """Through the power at each kernel's point. The less certain a term is, the more it gives."""
-        guessed = np.isnan(activity.seen)
+        guessed = isnan(activity.seen).T
         terms_w = curves.terms_w(at.core_mhz, at.mem_mhz, at.time_ms)
         gives = np.empty_like(terms_w)
         gives[:3], gives[4] = self.idle_give, 1.0
-        gives[3] = np.where(guessed[:, ACTIVE], self.guessed_active_give, self.active_give)
-        gives[5] = np.where(guessed[:, DRAM], self.guessed_dram_give, self.dram_give)
-        log_scales = np.zeros_like(terms_w)
+        gives[3] = where(guessed[ACTIVE], self.guessed_active_give, self.active_give)
+        gives[5] = where(guessed[DRAM], self.guessed_dram_give, self.dram_give)
+        log_scales = np.zeros(terms_w.shape)
         scaled_w, total_w = terms_w, terms_w.sum(axis=0)
         for _ in range(_NEWTON_STEPS):
             step = np.log(at.power_w / total_w) * total_w / (gives * scaled_w).sum(axis=0)
-            log_scales += gives * np.minimum(step, 3)  # up from almost no work, a full step overshoots
+            log_scales += gives * minimum(step, 3)  # up from almost no work, a full step overshoots
             scaled_w = terms_w * np.exp(log_scales)
             total_w = scaled_w.sum(axis=0)
         return curves.scaled(np.exp(log_scales) * (at.power_w / total_w))

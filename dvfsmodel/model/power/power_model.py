@@ -23,6 +23,7 @@ from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import anywhere, isnan, where
 
 ASPECTS = ("level", "core", "mem")  # the watts, and the response to each clock
 
@@ -73,7 +74,7 @@ class PowerModel:
         curves = self.physics.curves(self.scale, activity, at)._replace(set_limit_w=limit_w)
         anchor_error: Values = READING_ERROR
         is_sustained: Values = ~is_burst
-        if (unread := np.isnan(at.power_w)).any():
+        if anywhere(unread := isnan(at.power_w)):
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
             was_timed = time.prior.measured_ms > 0
             curves, power_w, keeps_limit = sustained(
@@ -81,8 +82,8 @@ class PowerModel:
             )
             at = at._replace(power_w=first_known(at.power_w, power_w))
             anchor_error, is_sustained = (
-                np.where(unread, error, READING_ERROR),
-                np.where(unread, keeps_limit, is_sustained),
+                where(unread, error, READING_ERROR),
+                where(unread, keeps_limit, is_sustained),
             )
         core_error, mem_error = self.errors.of_slopes(time_errors(time, at))
         curves = self.physics.anchored(curves, activity, at)._replace(
@@ -104,16 +105,15 @@ class PowerModel:
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
         curves = self.physics.curves(self.scale, activity, at)
         physics_w = curves.unhindered_w(*at[:3])
-        units_w = (
-            self.physics.unit_shares * self.scale.core_w * (at.core_mhz / self.scale.core_mhz)[:, None] ** 2
-        )
-        units_w[:, DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
-        unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=1))
+        core_w = self.scale.core_w * (at.core_mhz / self.scale.core_mhz) ** 2
+        units_w = np.multiply.outer(core_w, self.physics.unit_shares)
+        units_w[..., DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
+        unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=-1))
         seen = features(columns, gpu, activity, activity.completed @ self.physics.unit_shares)
         return Estimate(curves, physics_w, seen, unknown_w / physics_w)
 
     def correction(self, seen: Floats) -> Floats:
-        return sum((learner.predict(seen) for learner in self._learners), np.zeros(len(seen)))
+        return sum((learner.predict(seen) for learner in self._learners), np.zeros(seen.shape[:-1])[()])
 
     @cached_property
     def _learners(self) -> list[Learner]:

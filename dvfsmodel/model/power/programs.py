@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_limit import HELD_PHASE
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
@@ -20,11 +21,12 @@ class Programs:
             if profile.timeline:
                 members.setdefault(profile.timeline, []).append(index)
         self._parts = []
-        self.unpaused_share = np.ones(len(profiles))  # of each kernel's program's time
+        shares: Values = np.ones(len(profiles)) if members else np.float64(1)
+        self.unpaused_share = shares  # of each kernel's program's time
         for timeline, indices in members.items():
             busy_ms = timeline.busy_ms[[profiles[index].timeline_index for index in indices]]
             wall_ms = timeline.wall_ms(np.ones_like(timeline.busy_ms))
-            self.unpaused_share[indices] = 1 - timeline.paused_ms / wall_ms
+            shares[indices] = 1 - timeline.paused_ms / wall_ms
             busy_share = timeline.busy_ms.sum() / (wall_ms - timeline.paused_ms)
             # Kernels that were filtered out are taken to be like the rest.
             self._parts.append((indices, busy_share * busy_ms / busy_ms.sum(), timeline.power_w))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.elementwise import where
 from dvfsmodel.profiles.profile import Profile
 
 BATCH_ROWS = 10_000  # whose intermediate arrays stay in the processor's cache
@@ -59,7 +60,7 @@ def _table(rows: Floats, firsts: Any, counts: Any) -> Points:
 
 def readings_w(power_w: Floats) -> Floats:
     """A sensor that is not there reads zero, which is no reading."""
-    return np.where(power_w > 0, power_w, np.nan)
+    return where(power_w > 0, power_w, np.nan)
 
 
 def with_readings(workloads: Sequence[Profile]) -> list[Profile]:

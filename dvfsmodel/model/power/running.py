@@ -1,6 +1,6 @@
 """The core clock that a row ran at, where a power limit may have held it below the one it states."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,12 +20,12 @@ TimeCurves = Callable[[Columns], TimeCurve]
 
 
 def at_running_clocks(
-    profiles: Sequence[Profile], gpu: Gpu, power: PowerModel, time_curves: TimeCurves
+    columns: Columns, gpu: Gpu, power: PowerModel, time_curves: TimeCurves
 ) -> list[Profile]:
     """Every row with the clock that it ran at. Where that was inferred, `requested_core_mhz` is its cap."""
-    marked, capped = list(profiles), []
-    for index in _in_doubt(profiles, power.limit_w):
-        marked[index] = with_caps(profiles[index], gpu, power.limit_w)
+    marked, capped = list(columns.profiles), []
+    for index in _in_doubt(columns, power.limit_w):
+        marked[index] = with_caps(marked[index], gpu, power.limit_w)
         if any(row.core_is_cap for row in marked[index].rows):
             capped.append(index)
     if not capped:
@@ -132,11 +132,13 @@ def _with_clocks(workload: Profile, clocks_mhz: dict[int, float]) -> Profile:
     return replace(rows[0], other_clocks=tuple(rows[1:])) if len(rows) > 1 else rows[0]
 
 
-def _in_doubt(profiles: Sequence[Profile], default_w: float) -> list[int]:
+def _in_doubt(columns: Columns, default_w: float) -> list[int]:
     """A quick sieve for `with_caps`: rows with a limit or a cap, readings near the default limit or flat."""
-    counts, rows = Columns(profiles).every_row
-    firsts = counts.cumsum() - counts
+    counts, rows = columns.every_row
     is_limited = (rows.core_is_cap > 0) | (rows.power_limit_w > 0) | (rows.power_w > AT_LIMIT * default_w)
+    if rows is columns:
+        return np.flatnonzero(is_limited).tolist()
+    firsts = counts.cumsum() - counts
     is_flat = rows.power_w > FLAT_POWER * np.fmax.reduceat(rows.power_w, firsts).repeat(counts)
     return np.flatnonzero(np.add.reduceat(FLAT_ROWS * is_limited + is_flat, firsts) >= FLAT_ROWS).tolist()
 

@@ -24,6 +24,7 @@ from dvfsmodel.model.response.sweeps import CLOCKS, coverage_of, sweeps_of
 from dvfsmodel.model.response.waits import waiting_shares, with_waiting
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import hypot, maximum
 from dvfsmodel.profiles.profile import Profile
 
 PART = "response"
@@ -87,7 +88,7 @@ class ClockResponse:
         coefficients = self.error_coefficients[:, seen.level]
         (knee, core, mem, roughness), host_noise = errors.prior_errors(coefficients, seen, shapes)
         if "mem" in self.carried_over:
-            mem = np.hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
+            mem = hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
         waiting, own = waiting_shares(columns, gpu), _timings(columns)
         widening = (1 + ESTIMATE_ERROR * base_log_error) * (1 - waiting)
         error = PriorError(widening * knee, widening * core, widening * mem, roughness)
@@ -158,7 +159,7 @@ def _coverage(stored: Mapping[str, Any]) -> Any:
 
 def _timings(rows: Columns) -> Timings:
     error_of_mean = first_known(rows.time_ci_ms / rows.time_ms, 0.0) / NINETY_FIVE_PERCENT
-    variance = error_of_mean**2 * np.maximum(rows.repeats - 1, 1)
+    variance = error_of_mean**2 * maximum(rows.repeats - 1, 1)
     return Timings(rows.core_mhz, rows.mem_mhz, rows.time_ms, rows.repeats, variance)
 
 

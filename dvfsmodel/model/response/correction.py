@@ -17,6 +17,7 @@ from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import anywhere, clip, maximum
 
 LEARNT = ("core", "dram", "waiting", "fixed", "sharpness", "host")
 MAX_SVR_EXAMPLES = 1000  # its time to fit grows with their square, and its time to predict with their number
@@ -42,6 +43,11 @@ class Learners(dict[str, Learner]):
     def predict(self) -> Callable[[Floats], Floats]:
         return together(list(self.values()))
 
+    @cached_property
+    def spreads(self) -> Floats:
+        """A row for each learner: what a step of 1 adds to the shape."""
+        return np.diag(SHAPE_SPREAD)[[SHAPE.index(name) for name in self]]
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -65,12 +71,11 @@ class Correction:
 
     def steps(self, seen: Signals, shapes: Floats) -> Floats:
         """What to add to the physics' shapes."""
-        steps, shares = np.zeros_like(shapes), np.take(self.trust, seen.level)
-        if (trusted := shares > 0).any():
-            features = _features(seen, shapes)[trusted, : self.features]
-            places = np.ix_([SHAPE.index(name) for name in self.learners], trusted)
-            steps[places] = self.learners.predict(features)
-        return np.asarray(steps * shares * SHAPE_SPREAD[:, None])
+        steps, shares = np.zeros(shapes.shape[::-1]), np.array(self.trust)[seen.level]
+        if anywhere(trusted := shares > 0):
+            features = _features(seen, shapes)[trusted][:, : self.features]
+            steps[trusted] = self.learners.predict(features).T @ self.learners.spreads
+        return np.asarray(steps.T * shares)
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"learners": {name: each.to_dict() for name, each in self.learners.items()}}
@@ -104,8 +109,8 @@ def _features(seen: Signals, shapes: Floats) -> Floats:
     """Stored learners read these by place, so a new one goes at the end."""
     core, _, waiting, fixed, *_, host = shapes
     return np.array([
-        np.exp(core), waiting.clip(-5, 5), seen.dram, seen.fabric, seen.writes, seen.occupancy, seen.activity,
-        seen.issue, np.maximum(seen.arithmetic, seen.fp64), seen.shared, seen.l2_excess,
+        np.exp(core), clip(waiting, -5, 5), seen.dram, seen.fabric, seen.writes, seen.occupancy,
+        seen.activity, seen.issue, maximum(seen.arithmetic, seen.fp64), seen.shared, seen.l2_excess,
         seen.level, seen.load, seen.clock, seen.texture, seen.l2, seen.eligible, seen.tensor, seen.idleness,
         seen.program, np.log(seen.time_us), fixed, np.exp(host),
     ]).T  # fmt: skip

@@ -6,13 +6,14 @@ import numpy as np
 
 from dvfsmodel.curves.time_error import REPEAT_ERROR, PriorError, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
-from dvfsmodel.curves.time_formula import Terms, unscaled_formula
+from dvfsmodel.curves.time_formula import unscaled_formula
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.calibration import error_coefficients, error_scale
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import maximum, minimum
 
 # The logarithms of the slopes' error and of the knee's are linear in a few terms. These are round guesses.
 COEFFICIENTS = {
@@ -32,7 +33,7 @@ COEFFICIENTS = {
 }
 GUESSES = np.array(list(COEFFICIENTS.values()))
 _INTERCEPTS = np.isin(list(COEFFICIENTS), ("slope", "knee", "host_noise"))
-_A_STEP_DOWN = np.array([[0.0], [0.15]])  # in log core clock
+_A_STEP_DOWN = 0.15  # in log core clock
 
 
 def prior_errors(coefficients: Floats, seen: Signals, shapes: Floats) -> tuple[PriorError, Floats]:
@@ -81,22 +82,22 @@ def from_named(stored: Mapping[str, list[float]]) -> Floats:
 
 def _terms(seen: Signals, shapes: Floats) -> Floats:
     """What each coefficient but the roughness multiplies."""
-    formula, one = unscaled_formula(shapes), np.ones(len(seen.dram))
+    formula, one = unscaled_formula(shapes), 1 + 0 * seen.dram
     # Least is known where DRAM is near to being the limit, and most where it clearly is.
-    lead = formula.dram / np.maximum(formula.core, 1)
-    at_base, below = Terms(shapes, _A_STEP_DOWN, 0 * _A_STEP_DOWN).log_time
-    of_fixed = formula.fixed / np.exp(at_base)
-    of_host = (formula.host / (np.exp(at_base) - formula.fixed)) ** formula.sharpness * (seen.program > 0)
+    lead = formula.dram / maximum(formula.core, 1)
+    at_base, below = formula.time_ms(1.0, 1.0), formula.time_ms(np.exp(-_A_STEP_DOWN), 1.0)
+    of_fixed = formula.fixed / at_base
+    of_host = (formula.host / (at_base - formula.fixed)) ** formula.sharpness * (seen.program > 0)
     return np.array([
         one,
         2 * np.sqrt(formula.waiting * (1 - formula.waiting)),  # 0 where the latency is plainly of one clock
-        np.minimum(lead, 1),
+        minimum(lead, 1),
         1 - 1 / (1 + lead**15),
         seen.l2_excess,
         seen.load,
-        (1 - (below - at_base) / _A_STEP_DOWN[1]) ** 2,
+        (1 - np.log(below / at_base) / _A_STEP_DOWN) ** 2,
         of_fixed,
-        of_host * np.minimum(4 * seen.idleness, 1),
+        of_host * minimum(4 * seen.idleness, 1),
         one,
         seen.dram,
         of_host,
@@ -104,8 +105,8 @@ def _terms(seen: Signals, shapes: Floats) -> Floats:
 
 
 def _errors(coefficients: Floats, terms: Floats) -> tuple[PriorError, Floats]:
-    *by_terms, host_noise, roughness = coefficients.reshape(len(COEFFICIENTS), -1)
-    logs = by_terms * terms[:-1]
+    host_noise, roughness = coefficients[-2:]
+    logs = (coefficients[:-2].T * terms[:-1].T).T
     slope, knee = np.exp(logs[:-2].sum(axis=0)), np.exp(logs[-2:].sum(axis=0))
     return PriorError(knee, slope, slope, np.exp(roughness) * terms[0]), np.exp(host_noise) * terms[-1]
 

@@ -1,11 +1,12 @@
 """How much a profile knows. A rich profile can be reduced to a poorer level, to train and score that one."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dvfsmodel.profiles.columns import Columns, first_known
+from dvfsmodel.profiles.columns import Columns
+from dvfsmodel.profiles.elementwise import isnan, where
 
 
 class Level(IntEnum):
@@ -17,12 +18,15 @@ class Level(IntEnum):
     time = 5  # a bare time
 
 
-def levels(columns: Columns) -> NDArray[np.intp]:
-    has = [
-        ~np.isnan(first_known(columns.warp_instructions, columns.ipc)),
-        ~np.isnan(columns.sm_utilisation),
-        ~np.isnan(columns.sm_activity),
-        np.ones(len(columns), dtype=bool),
-    ]
-    silent_on_dram = np.isnan(columns.dram_bytes) & np.isnan(columns.dram_utilisation)
-    return np.where(silent_on_dram, np.where(columns.power_w > 0, Level.power, Level.time), np.argmax(has, 0))
+# NumPy compares with a plain integer a hundred times as quickly as with an enumeration's member.
+ACTIVITY, TRAFFIC = Level.activity.value, Level.traffic.value
+
+
+def levels(columns: Columns) -> Any:
+    uncounted = isnan(columns.warp_instructions) & isnan(columns.ipc)
+    in_sms = where(isnan(columns.sm_activity), Level.traffic, Level.activity)
+    in_sms = where(
+        uncounted, where(isnan(columns.sm_utilisation), in_sms, Level.utilisations), Level.counters
+    )
+    silent_on_dram = isnan(columns.dram_bytes) & isnan(columns.dram_utilisation)
+    return np.intp(where(silent_on_dram, where(columns.power_w > 0, Level.power, Level.time), in_sms))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.curves.time_formula import SHAPE, within_limits
-from dvfsmodel.model.response.levels import Level
+from dvfsmodel.model.response.levels import ACTIVITY, TRAFFIC
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import clip, minimum, where
 
 FIXED = 1e-4  # a standard deviation that lets nothing move
 
@@ -78,12 +79,12 @@ _FLOOR = 0.002  # keeps the logarithm of an idle unit finite
 def shapes(parameters: Floats, seen: Signals) -> Floats:
     """Parameters (len(PARAMETERS), ..., profiles) give shapes (8, ..., profiles)."""
     by = SimpleNamespace(**dict(zip(PARAMETERS, parameters, strict=True)))
-    is_unseen, writing = seen.level > Level.activity, seen.writes**2
+    is_unseen, writing = seen.level > ACTIVITY, seen.writes**2
     # Time that DRAM is known to fill is neither the host's nor that of work which the profile does not show.
-    unexplained = is_unseen * np.where(seen.level == Level.traffic, np.clip(2 - 2.5 * seen.dram, 0, 1), 1)
-    sampled = seen.application * np.where(is_unseen, np.abs(by.host_without_activity), 1)
+    unexplained = where(seen.level == TRAFFIC, clip(2 - 2.5 * seen.dram, 0, 1), is_unseen)
+    sampled = seen.application * where(is_unseen, abs(by.host_without_activity), 1)
     unsampled = seen.program * unexplained
-    moved = by.guess_toward_usual * (seen.level > Level.traffic) * np.log(USUAL_DRAM / (seen.dram + _FLOOR))
+    moved = by.guess_toward_usual * (seen.level > TRAFFIC) * np.log(USUAL_DRAM / (seen.dram + _FLOOR))
     occupancy = seen.occupancy * (1 - by.prefetching_for_occupancy * seen.prefetching)
     log_dram = np.log(seen.dram + _FLOOR) + moved
     # Kernels that use shared memory at all also wait at barriers, and so cannot fill every issue slot.
@@ -114,9 +115,9 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
     )
     fixed = (
         np.exp(by.fixed)
-        + np.minimum(np.exp(by.launch_us) / seen.time_us, 1)
+        + minimum(np.exp(by.launch_us) / seen.time_us, 1)
         + sampled * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
-        + unsampled * np.exp(by.serial + by.serial_if_quiet * np.clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
+        + unsampled * np.exp(by.serial + by.serial_if_quiet * clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
     )
     host = (
         by.host_limit
@@ -132,7 +133,7 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         + by.sharpness_if_program * (unsampled + sampled)
         + by.sharpness_by_idleness * unsampled * seen.idleness
         + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5),
-        "core_exponent": np.zeros_like(host),  # only timings can show that it is not 1
+        "core_exponent": 0 * host,  # only timings can show that it is not 1
         "mem_exponent": by.mem_exponent,
         "host": host + np.log(unsampled + 1e-9),
     }

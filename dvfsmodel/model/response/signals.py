@@ -1,12 +1,14 @@
 """What a profile says about its kernel's limits, in terms that mean the same on every card."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import L2_BYTES_PER_SM_CYCLE, Gpu
-from dvfsmodel.model.response.levels import Level, levels
+from dvfsmodel.model.response.levels import ACTIVITY, TRAFFIC, levels
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import anywhere, clip, fmax, isnan, maximum, minimum, where
 from dvfsmodel.profiles.utilisation import utilisation
 
 # Where fitting starts from. DRAM's traffic crosses L2 and a fabric to the SMs, both at about the core clock.
@@ -55,22 +57,24 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
     level, busy = levels(columns), utilisation(columns, gpu)
     activity = first_known(busy.active, 1.0)
     peak_bytes = gpu.dram_bytes_per_cycle / gpu.sms * columns.mem_mhz / columns.core_mhz  # an SM and cycle
-    is_kernel = level < Level.activity
-    if not is_kernel.all():
-        is_kernel |= [bool(each.grid or each.timeline or each.synthetic) for each in columns.profiles]
-    application = (level <= Level.traffic) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
+    is_kernel = level < ACTIVITY
+    if anywhere(~is_kernel):
+        is_kernel |= columns.column(
+            (bool(each.grid or each.timeline or each.synthetic) for each in columns.profiles), np.bool_
+        )
+    application = (level <= TRAFFIC) & (columns.time_ms >= APPLICATION_MS) & ~is_kernel
     # DCGM also samples the gaps between launches, which a kernel's time leaves out.
-    sampled = np.where((level == Level.activity) & ~application, np.maximum(activity, 0.5), 1)
+    sampled = where((level == ACTIVITY) & ~application, maximum(activity, 0.5), 1)
     typical_dram = 1 / (1 + peak_bytes / TYPICAL_DRAM_BYTES_PER_SM_CYCLE)
-    dram = np.minimum(first_known(busy.dram / sampled, typical_dram), 1)
+    dram = minimum(first_known(busy.dram / sampled, typical_dram), 1)
     # A profiler's summaries of the SM and of L1 stand in for missing counts of their parts.
-    uncounted = np.isnan(busy.fp64) & ~np.isnan(busy.issue)
+    uncounted = isnan(busy.fp64) & ~isnan(busy.issue)
     has_no_shared = columns.shared_wavefronts == 0
     pipes = busiest(busy.fp32, busy.fp16, busy.tensor, columns.fp32_utilisation)
-    counted_l2 = np.where(np.isnan(columns.l2_read_bytes), np.nan, L2_BYTES_PER_SM_CYCLE * busy.l2)
+    counted_l2 = where(isnan(columns.l2_read_bytes), np.nan, L2_BYTES_PER_SM_CYCLE * busy.l2)
     writes = columns.dram_write_bytes / (columns.dram_read_bytes + columns.dram_write_bytes + 1)
     clock = columns.core_mhz / max(gpu.core_clocks_mhz)
-    may_be_a_pass = (level > Level.traffic) | (busy.tensor > 0)
+    may_be_a_pass = (level > TRAFFIC) | (busy.tensor > 0)
     return Signals(
         level=level,
         dram=dram,
@@ -87,31 +91,29 @@ def signals(columns: Columns, gpu: Gpu) -> Signals:
         eligible=np.log(columns.eligible_warps / gpu.sm.issue_slots + 0.05),
         writes=first_known(writes, TYPICAL_WRITES),
         # Traffic of under a third of a byte a cycle says nothing either way.
-        l2_excess=np.log(np.minimum(np.fmax((counted_l2 + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
+        l2_excess=np.log(minimum(fmax((counted_l2 + 0.3) / (dram * peak_bytes + 0.3), 1), 8)),
         load=first_known(_load(columns, gpu, clock), 0.0),
-        idleness=np.where(busy.tensor > 0, np.fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
-        program=np.where(
-            level == Level.activity, application, _between(columns.time_ms, *PROGRAM_MS) * ~is_kernel
-        ),
-        brief=may_be_a_pass
-        * (_between(columns.time_ms, *BRIEF_MS[:2]) - _between(columns.time_ms, *BRIEF_MS[2:])),
-        application=np.asarray(application, np.float64),
+        idleness=where(busy.tensor > 0, fmax(1 - 1.5 * (pipes + busy.dram), 0), 0),
+        program=where(level == ACTIVITY, application, _between(columns.time_ms, *PROGRAM_MS) * ~is_kernel),
+        brief=(_between(columns.time_ms, *BRIEF_MS[:2]) - _between(columns.time_ms, *BRIEF_MS[2:]))
+        * may_be_a_pass,
+        application=where(application, 1.0, 0.0),
         activity=activity,
         time_us=1e3 * columns.time_ms,
         clock=clock,
-        few_fp64_lanes=np.full(len(level), float(gpu.sm.fp64_lanes <= 4)),
-        prefetching=1.0 * (busy.tensor > 0.01) * (gpu.compute_capability >= 8),
-        partitioned_l2=np.full(len(level), float(gpu.compute_capability >= 8)),
+        few_fp64_lanes=columns.full(gpu.sm.fp64_lanes <= 4),
+        prefetching=where(busy.tensor > 0.01, float(gpu.compute_capability >= 8), 0.0),
+        partitioned_l2=columns.full(gpu.compute_capability >= 8),
     )
 
 
 def busiest(*shares: Floats) -> Floats:
-    return np.asarray(np.minimum(np.fmax.reduce(shares, initial=0), 1))
+    return minimum(fmax(reduce(fmax, shares), 0), 1)
 
 
 def _between(values: Floats, low: float, high: float) -> Floats:
     """From 0 at `low` to 1 at `high`, on a logarithmic scale."""
-    return np.asarray(np.clip(np.log(values / low) / np.log(high / low), 0, 1))
+    return clip(np.log(values / low) / np.log(high / low), 0, 1)
 
 
 def fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
@@ -122,6 +124,6 @@ def fabric_bytes_per_sm_cycle(gpu: Gpu) -> float:
 
 def _load(columns: Columns, gpu: Gpu, clock: Floats) -> Floats:
     """A rough curve serves every card here: the power model's own needs the time's response first."""
-    clock = np.minimum(clock, 1)
+    clock = minimum(clock, 1)
     typical_w = TYPICAL_LOAD * (gpu.power_limit_w or np.nan) * (0.25 + 0.35 * clock + 0.4 * clock**5)
-    return np.log(np.clip(np.where(columns.power_w > 0, columns.power_w, np.nan) / typical_w, 0.25, 2))
+    return np.log(clip(where(columns.power_w > 0, columns.power_w, np.nan) / typical_w, 0.25, 2))
