@@ -15,6 +15,7 @@ from dvfsmodel.curves.power_limit import under_limit, with_reading, with_timing
 from dvfsmodel.curves.run import KernelRun, no_power_model
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.curves.tunable import Tunable
+from dvfsmodel.profiles.elementwise import anywhere
 
 _remembered = lru_cache(maxsize=4096)(under_limit)  # a scheduler asks one curve again and again
 
@@ -81,7 +82,7 @@ class Kernels(Tunable[Figure]):
             return {"time": self.time.refined(core, mem, time_ms)}
         lowest_mhz, top_mhz = self.pairs.core_range_mhz
         time, power = with_timing(self.time, self.power, core, mem, time_ms)
-        if not np.isnan(power_w).all():
+        if anywhere(power_w > 0):
             power = with_reading(time, power, core, mem, power_w, top_mhz)
         own = self.reference_power and under_limit(
             time, power, self.reference_power.set_limit_w, lowest_mhz, top_mhz

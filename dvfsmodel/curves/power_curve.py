@@ -9,7 +9,7 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.clocks import Values, at_most
 from dvfsmodel.profiles.columns import Floats
-from dvfsmodel.profiles.elementwise import maximum
+from dvfsmodel.profiles.elementwise import maximum, minimum, where
 
 TERMS = 6
 NO_LIMIT = 1e9  # finite, because JSON has no infinity
@@ -120,35 +120,30 @@ class PowerCurve(NamedTuple):
         They lie along the first axis, and NaN power stands for none.
         """
         known = ~np.isnan(power_w)
-        counts = known.sum(axis=0)
+        counts = np.add.reduce(known)
         stiffness = (
-            _STIFFNESSES[1 * (counts > 1)] * np.maximum(counts / _INDEPENDENT_READINGS, 1)[..., None, None]
+            _STIFFNESSES[1 * (counts > 1)] * maximum(counts / _INDEPENDENT_READINGS, 1)[..., None, None]
         )
-        curve, log_scales = self, np.zeros_like(stiffness[..., :1])
+        curve, log_scales = self, np.zeros(stiffness.shape[:-1])
+        log_w, past_knee_mhz = np.log(np.where(known, power_w, 1)), np.maximum(core_mhz - self.knee_mhz, 0)
         for _ in range(3):  # Gauss-Newton steps
             terms_w = curve.terms_w(core_mhz, mem_mhz, time_ms)
-            total_w, past_knee_mhz = terms_w.sum(axis=0), np.maximum(core_mhz - self.knee_mhz, 0)
-            by_voltage_w = (
-                2 * terms_w[2:5].sum(axis=0) * past_knee_mhz / curve.voltage_squared(core_mhz) ** 0.5
-            )
-            rises = curve.rise_per_mhz, curve.rise_per_mhz2 * past_knee_mhz
-            slopes = np.array([*terms_w, *(by_voltage_w * rise for rise in rises)]) * known / total_w
-            slopes = np.moveaxis(slopes, (0, 1), (-1, -2))
-            misses = np.moveaxis(np.where(known, np.log(power_w / total_w), 0), 0, -1)[..., None]
-            step = np.linalg.solve(
-                slopes.mT @ slopes + stiffness, slopes.mT @ misses - stiffness @ log_scales
-            )
+            total_w = np.add.reduce(terms_w)
+            rises = past_knee_mhz * curve.rise_per_mhz, past_knee_mhz**2 * curve.rise_per_mhz2
+            by_voltage_w = 2 * np.add.reduce(terms_w[2:5]) / (1 + rises[0] + rises[1])
+            slopes = (np.concatenate([terms_w, by_voltage_w * rises]) * (known / total_w)).T
+            pull = slopes.mT @ (log_w - np.log(total_w)).T[..., None] - stiffness @ log_scales[..., None]
+            step = np.linalg.solve(slopes.mT @ slopes + stiffness, pull)[..., 0]
             # Power is linear in a term, so a long step in its logarithm would overshoot.
-            log_scales = log_scales + np.sign(step) * np.log1p(abs(step))
-            *scales, rise, bend = np.moveaxis(np.exp(log_scales[..., 0]), -1, 0)
+            log_scales += np.sign(step) * np.log1p(abs(step))
+            *scales, rise, bend = np.exp(log_scales).T
             curve = self.scaled(scales)._replace(
                 rise_per_mhz=self.rise_per_mhz * rise, rise_per_mhz2=self.rise_per_mhz2 * bend
             )
         # The first reading becomes the anchor.
-        first, any_known = known.argmax(axis=0)[None], known.any(axis=0)
-        core, mem = (np.take_along_axis(clocks, first, axis=0)[0] for clocks in (core_mhz, mem_mhz))
+        first = known.argmax(axis=0), *np.indices(counts.shape, sparse=True)
         return curve._replace(
-            anchor_core_mhz=np.where(any_known, core, self.anchor_core_mhz),
-            anchor_mem_mhz=np.where(any_known, mem, self.anchor_mem_mhz),
-            anchor_error=np.where(any_known, np.minimum(self.anchor_error, READING_ERROR), self.anchor_error),
+            anchor_core_mhz=where(counts > 0, core_mhz[first], self.anchor_core_mhz),
+            anchor_mem_mhz=where(counts > 0, mem_mhz[first], self.anchor_mem_mhz),
+            anchor_error=where(counts > 0, minimum(self.anchor_error, READING_ERROR), self.anchor_error),
         )

@@ -165,7 +165,9 @@ def with_reading(
         where(power.timed_mhz >= power.ceiling_mhz, power.ceiling_mhz, NO_LIMIT),
         top_mhz,
     )
-    return PowerCurve(*(where(isnan(power_w), *both) for both in zip(power, moved, strict=True)))
+    if not anywhere(unread := isnan(power_w)):
+        return moved
+    return PowerCurve(*(where(unread, *both) for both in zip(power, moved, strict=True)))
 
 
 def _with_readings(
@@ -174,7 +176,7 @@ def _with_readings(
     """Fitted to this reading, and to the anchor's where that was read."""
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz
     was_read = power.anchor_error <= READING_ERROR
-    anchor_w = np.where(was_read, power.unhindered_w(*anchor, time.time_ms(*anchor)), np.nan)
+    anchor_w = where(was_read, power.unhindered_w(*anchor, time.time_ms(*anchor)), np.nan)
     rows = np.broadcast_arrays(*anchor, anchor_w, core_mhz, mem_mhz, power_w)
     cores, mems, readings_w = (np.array(pair) for pair in zip(rows[:3], rows[3:], strict=True))
     return power.fitted(cores, mems, time.time_ms(cores, mems), readings_w)

@@ -59,14 +59,14 @@ class _Problem(NamedTuple):
 
     def centred(self, values: Floats) -> Floats:
         """The curve's level is free, so only differences between timings count."""
-        return np.asarray((values - (values * self.shares).sum(axis=-2, keepdims=True)) * self.weights)
+        return np.asarray((values - np.add.reduce(values * self.shares, -2, keepdims=True)) * self.weights)
 
     def best_of(self, trials: Floats) -> tuple[Floats, Floats]:
         """From shapes (8, trials, kernels), each kernel's best and its cost."""
         trials = within_limits(trials)
         misses = self.centred(self.log_time - Terms(trials[:, :, None], self.core, self.mem).log_time)
-        surprise = np.log(1 + (trials - self.prior[:, None]) ** 2 / self.tail[:, None]).sum(axis=0)
-        costs = (misses**2).sum(axis=1) + TAIL_DEGREES * surprise
+        surprise = np.add.reduce(np.log1p(np.square(trials - self.prior[:, None]) / self.tail[:, None]))
+        costs = np.add.reduce(misses * misses, 1) + TAIL_DEGREES * surprise
         best, kernels = costs.argmin(axis=0), np.arange(costs.shape[1])
         return trials[:, best, kernels], costs[best, kernels]
 
@@ -74,8 +74,9 @@ class _Problem(NamedTuple):
         """Gauss-Newton's."""
         terms = Terms(shape[:, None], self.core, self.mem)
         slopes, misses = self.centred(terms.slopes()), self.centred(self.log_time - terms.log_time)
-        precision = TAIL_DEGREES / (self.tail + (shape - self.prior) ** 2)
-        pull = (slopes * misses).sum(axis=1) + precision * (self.prior - shape)
+        back = self.prior - shape
+        precision = TAIL_DEGREES / (self.tail + back * back)
+        pull = np.add.reduce(slopes * misses, 1) + precision * back
         by_kernel = np.ascontiguousarray(slopes.transpose(2, 0, 1), dtype=np.float64)
         stiffness = by_kernel @ by_kernel.mT
         stiffness.reshape(len(stiffness), -1)[:, :: len(SHAPE) + 1] += precision.T
@@ -115,9 +116,9 @@ def _fit_shapes(problem: _Problem) -> Floats:
         shape, cost = problem.best_of(shape[:, None] + _STEP_LENGTHS * problem.step(shape)[:, None])
         shapes[:, moving] = shape
         gained = before - cost >= _SETTLED
-        if not gained.any():
+        if not (count := np.count_nonzero(gained)):
             break
-        if not gained.all():
+        if count < len(gained):
             moving, shape, cost = moving[gained], shape.compress(gained, axis=-1), cost[gained]
             problem = _Problem(*(each.compress(gained, axis=-1) for each in problem))
     return shapes

@@ -68,30 +68,33 @@ class Terms:
 
     def __init__(self, shape: Floats, core: Floats, mem: Floats) -> None:
         odds, self._fixed, self._p, core_exponent, mem_exponent = np.exp(shape[2:7])
-        self._waiting, self._c, self._m = odds / (1 + odds), core_exponent * core, mem_exponent * mem
-        self._for_dram = self._waiting * np.exp(self._m)
-        self._latency = np.exp(self._c) / (1 + odds) + self._for_dram
-        limits = shape[0] + self._c, shape[1] + self._m, np.log(self._latency), shape[7]
-        largest = np.maximum(np.maximum(limits[0], limits[1]), np.maximum(limits[2], limits[3]))
-        self._logs = [np.maximum(self._p * (limit - largest), _NEGLIGIBLE) for limit in limits]
-        self._powers = [np.exp(each) for each in self._logs]
-        self._sum = self._powers[0] + self._powers[1] + self._powers[2] + self._powers[3]
-        self._limited = np.exp(largest + np.log(self._sum) / self._p)
-        self.log_time: Floats = np.log(self._fixed + self._limited)  # up to a constant
+        self._c, self._m = c, m = core_exponent * core, mem_exponent * mem
+        self._odds, self._for_dram, self._one_and_odds = odds, odds * np.exp(m), 1 + odds
+        self._latency = np.exp(c) + self._for_dram  # times 1 + odds
+        limits = np.empty((4, *self._latency.shape), self._latency.dtype)
+        limits[0], limits[1], limits[3] = shape[0] + c, shape[1] + m, shape[7]
+        limits[2] = np.log(self._latency / self._one_and_odds)
+        largest = np.maximum.reduce(limits)
+        self._logs = np.maximum((limits - largest) * self._p, _NEGLIGIBLE)
+        self._powers = np.exp(self._logs)
+        self._sum = np.add.reduce(self._powers)
+        self._log_sum = np.log(self._sum)
+        self._limited = np.exp(largest + self._log_sum / self._p)
+        self._time = self._fixed + self._limited
+        self.log_time: Floats = np.log(self._time)  # up to a constant
 
     def slopes(self) -> Floats:
         """The derivatives of `log_time` by each number of the shape, on a new first axis."""
-        limited = self._limited / (self._fixed + self._limited)
-        core, dram, latency, host = shares = [power * (limited / self._sum) for power in self._powers]
-        of_dram = self._for_dram / self._latency
-        mean_log = sum(share * log for share, log in zip(shares, self._logs, strict=True))
+        limited = self._limited / self._time
+        core, dram, latency, host = shares = self._powers * (limited / self._sum)
+        of_dram = latency * self._for_dram / self._latency
         return np.array([
             core,
             dram,
-            latency * (of_dram - self._waiting),
-            1 - limited,
-            (mean_log - limited * np.log(self._sum)) / self._p,
-            (core + latency * (1 - of_dram)) * self._c,
-            (dram + latency * of_dram) * self._m,
+            of_dram - latency * (self._odds / self._one_and_odds),
+            self._fixed / self._time,
+            (np.add.reduce(shares * self._logs) - limited * self._log_sum) / self._p,
+            (core + latency - of_dram) * self._c,
+            (dram + of_dram) * self._m,
             host,
         ])  # fmt: skip
