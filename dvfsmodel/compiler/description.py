@@ -17,6 +17,7 @@ def launch_fields(launch: Launch, gpu: Gpu) -> dict[str, Any]:
         "launch_from": launch.launch_from,
         "launches": launch.count,
         "launches_unknown": launch.count_is_unknown,
+        "left_out": launch.left_out,
         "gpu": gpu.name,
         "compute_capability": gpu.compute_capability,
         "sms": gpu.sms,

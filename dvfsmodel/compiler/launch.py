@@ -53,6 +53,11 @@ class Kernel:
     static_shared_bytes: int
     local_bytes: int  # stack and spills, per thread
 
+    @property
+    def is_of_library(self) -> bool:
+        """Including Thrust's or CUB's headers can bring it along, and only their host code can launch it."""
+        return self.name.startswith(("cub::", "thrust::", "cuda::"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Buffer:
@@ -98,6 +103,8 @@ class Launch:
     launch_from: str = "flags"  # or "main" or "assumed": the weakest of what it rests on
     count: int = 1  # how many of the program's launches it stands for
     count_is_unknown: bool = False
+    has_workspace: bool = False  # with what other blocks would put there, so it is only for the interpreter
+    left_out: str | None = None  # the GPU work of its program that has no launch
 
     @property
     def block_shared_bytes(self) -> int:

@@ -15,14 +15,16 @@ from dvfsmodel.compiler.cuda.module import LARGEST_FILE_BYTES, Compiled
 from dvfsmodel.compiler.flags import for_kernel, unknown_names
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
 from dvfsmodel.compiler.processes import beside
-from dvfsmodel.compiler.selection import select_kernels, unused_templates
+from dvfsmodel.compiler.selection import no_kernel, select_kernels, unused_templates
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import LISTED_NAMES, listed
+from dvfsmodel.profiles.names import LISTED_NAMES, bare_name, listed
+from dvfsmodel.profiles.profile import Profile
 
 if TYPE_CHECKING:
     from dvfsmodel.compiler.program.build import Program
 
 Item = TypeVar("Item", Kernel, Reading, Launch)
+Counted = TypeVar("Counted", Launch, Profile)
 Result = TypeVar("Result")
 
 
@@ -55,6 +57,8 @@ def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
         run = run_main(program, compiled, request, gpu)
         kernels, unlaunched = run.chosen(kernels, compiled, is_named=bool(request.kernels))
         warnings = run.warnings + unlaunched
+        if not kernels and not request.kernels:
+            raise DvfsError("\n".join([*warnings, str(no_kernel(request, gpu, compiled))]))
 
     def launches_of(reading: Reading) -> list[Launch]:
         if run and reading.kernel.entry in run.calls:
@@ -69,6 +73,9 @@ def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
         readings = with_common_sizes(readings, compiled, request, gpu)
     found, refused = each_kernel(readings, launches_of)
     launches = [replace(launch, file=str(request.path)) for some in found for launch in some]
+    if run and run.calls:
+        launches = [replace(launch, left_out=listed(run.left_out) or None) for launch in launches]
+        launches = leaving_out(launches, [each.name for each in kernels if each.entry in run.calls])
     return Prepared(launches, warnings + refused, {**compiled.sources, **(run.sources if run else {})})
 
 
@@ -106,6 +113,14 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
     if failures and not results:
         raise DvfsError("\n".join(failures[:LISTED_NAMES]))
     return results, [f"Left out: {failure}" for failure in failures]
+
+
+def leaving_out(kept: list[Counted], launched: list[str]) -> list[Counted]:
+    """With the kernels that were `launched` and are not among them added to each one's `left_out`."""
+    names = {each.kernel if isinstance(each, Profile) else each.name for each in kept}
+    if not (lost := list(dict.fromkeys(bare_name(name) for name in launched if name not in names))):
+        return kept
+    return [replace(each, left_out=listed([*filter(None, [each.left_out]), *lost])) for each in kept]
 
 
 def _file_warnings(compiled: Compiled, request: LaunchRequest, has_run: bool) -> list[str]:

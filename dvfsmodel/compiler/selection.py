@@ -11,22 +11,20 @@ from dvfsmodel.compiler.remedies import instance_remedy, remedies
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import is_called, listed
 
-_LIBRARIES = ("cub::", "thrust::", "cuda::")  # including their headers can bring kernels along
-
 
 def select_kernels(request: LaunchRequest, gpu: Gpu) -> tuple[Compiled, list[Kernel]]:
     """No kernel is an error, unless the names may be those of another input."""
     compiled = _compile(request, gpu)
-    own = [kernel for kernel in compiled.kernels if not kernel.name.startswith(_LIBRARIES)]
+    own = [kernel for kernel in compiled.kernels if not kernel.is_of_library]
     if not request.kernels:
-        if not own:
-            raise _no_kernel(request, gpu, compiled, own, None)
-        return compiled, own
-    kernels: list[Kernel] = []
+        if not (kernels := compiled.kernels if compiled.has_main and request.runs_main else own):
+            raise no_kernel(request, gpu, compiled)
+        return compiled, kernels
+    kernels = []
     for name in request.kernels:
         named = _called(compiled.kernels, compiled.wanted_entries.get(name, name))
         if not named and (_uses(compiled, name) or not request.among_others):
-            raise _no_kernel(request, gpu, compiled, own, name)
+            raise no_kernel(request, gpu, compiled, name)
         kernels += [kernel for kernel in named if kernel not in kernels]
     return compiled, kernels
 
@@ -52,9 +50,8 @@ def _compile(request: LaunchRequest, gpu: Gpu) -> Compiled:
     raise DvfsError(f"--kernel {names} does not fit {listed([*uses.values()])}. {failure}") from failure
 
 
-def _no_kernel(
-    request: LaunchRequest, gpu: Gpu, compiled: Compiled, own: list[Kernel], wanted: str | None
-) -> DvfsError:
+def no_kernel(request: LaunchRequest, gpu: Gpu, compiled: Compiled, wanted: str | None = None) -> DvfsError:
+    own = [kernel for kernel in compiled.kernels if not kernel.is_of_library]
     unused = unused_templates(compiled)
     if unused := [use for use in unused if not wanted or use in _uses(compiled, wanted)]:
         return DvfsError(

@@ -18,6 +18,7 @@ from dvfsmodel.device.user import privileged
 from dvfsmodel.device.worker import SETUP_TIMEOUT_S
 from dvfsmodel.emulator.emulate import emulate
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import bare_name
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.ncu_metrics import METRICS, QUICK_METRICS
 
@@ -98,8 +99,8 @@ def _replay(
 
 def _is_of(launch: Launch, profile: Profile) -> bool:
     """Were ncu to leave a launch out, every later one would otherwise get its neighbour's counters."""
-    identifier = profile.kernel.partition("<")[0].rpartition("::")[2]
-    return (profile.grid, profile.block) == (launch.grid, launch.block) and identifier in launch.kernel.entry
+    is_named = bare_name(profile.kernel) in launch.kernel.entry
+    return is_named and (profile.grid, profile.block) == (launch.grid, launch.block)
 
 
 def from_source(launch: Launch, gpu: Gpu) -> Profile | None:

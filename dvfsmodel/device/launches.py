@@ -8,6 +8,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Argument, Buffer, Launch
 from dvfsmodel.emulator.emulate import buffer_sizes
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import bare_name
 
 
 class NotRunnable(DvfsError):
@@ -21,6 +22,11 @@ def runnable(launch: Launch, gpu: Gpu) -> Launch:
         raise NotRunnable(
             f"{launch.name} takes a texture ({textured[0]}), which only its host code can set up. To measure "
             "it, profile the program: `dvfsmodel profile -- PROGRAM`."
+        )
+    if launch.has_workspace:
+        raise NotRunnable(
+            f"{bare_name(launch.name)} needs a workspace that only its library can set up. To measure it, "
+            "profile the program: `dvfsmodel profile -- PROGRAM`."
         )
     if launch.cluster:
         raise NotRunnable(f"{launch.name} is launched in clusters, which only its host code can ask for.")

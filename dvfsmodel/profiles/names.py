@@ -33,6 +33,11 @@ def is_called(name: str, wanted: str) -> bool:
     return name == wanted or name.endswith("::" + wanted)
 
 
+def bare_name(name: str) -> str:
+    """`k` from `ns::k<float, 4>`."""
+    return name.partition("<")[0].rpartition("::")[2]
+
+
 def listed(names: list[str]) -> str:
     more = len(names) - LISTED_NAMES
     return ", ".join(names[:LISTED_NAMES]) + (f" and {more} more" if more > 0 else "")

@@ -19,6 +19,7 @@ class Profile:
     kernel: str
     launches: int = 1
     launches_unknown: bool = False  # a loop waits for a result, so `launches` is only the fewest possible
+    left_out: str | None = None  # the GPU work of its program that no profile counts, such as "cublasSgemm"
     synthetic: bool = False
 
     # A catalogue name where the card is in it, else the name that the file gave.

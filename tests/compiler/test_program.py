@@ -12,6 +12,7 @@ from dvfsmodel.compiler.program import recording
 from dvfsmodel.compiler.requests import launch_request
 from dvfsmodel.emulator.source import profile_source
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.names import bare_name
 
 MODES = Path(__file__).with_name("programs") / "modes.cu"
 H100 = get_gpu("h100")
@@ -76,6 +77,19 @@ def test_symbols_memory_of_every_kind_graphs_templates_and_threads(caplog):
     assert views.buffers[0] is views.buffers[16]
     assert list(views.buffers[0].contents) == [7] * 32 + [5] * 32
     assert "results known: cublasSscal." in caplog.text
+    assert {each.left_out for each in launches} == {"cublasSscal"}
+
+
+def test_the_kernels_of_cub_and_thrust_count_like_any_launch(caplog):
+    profiles = profile_source(launch_request(MODES.with_name("algorithms.cu"), grid=7), H100)
+    by_name = {bare_name(each.kernel): each for each in profiles}
+    scan, sort = by_name["DeviceScanKernel"], by_name["DeviceRadixSortOnesweepKernel"]
+    assert (sum(each.launches for each in profiles), sort.launches) == (8, 4)
+    assert {(each.launch_from, each.left_out) for each in profiles} == {("main", None)}
+    for each in scan, sort:  # a pass reads and writes every key once, and waits for no other block
+        assert 1 <= 32 * each.global_load_sectors / (4 << 22) < 1.5
+        assert 1 <= 32 * each.global_store_sectors / (4 << 22) < 2
+    assert "Left out" not in caplog.text
 
 
 def test_ten_thousand_launches_are_sampled_with_the_same_totals(integers):
@@ -122,7 +136,8 @@ def test_a_failed_check_does_not_hide_the_launches_after_it(caplog):
 
 
 def test_a_crash_loses_no_launch(caplog):
-    assert summary(run("crash", kernel="count")) == [("count", 5, 32, 1, "main")]
+    assert summary(launches := run("crash", kernel="count")) == [("count", 5, 32, 1, "main")]
+    assert "main stopped" in launches[0].left_out
     assert "segmentation fault" in caplog.text
 
 

@@ -11,6 +11,7 @@ from dvfsmodel.compiler.assume.usage import Usage
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.launch import Kernel, dim3
 from dvfsmodel.compiler.signature import Signature, read_signature
+from dvfsmodel.profiles.names import bare_name
 from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.ptx.parser import parse
 
@@ -54,6 +55,6 @@ def read_kernel(compiled: Compiled, kernel: Kernel, gpu: Gpu) -> Reading:
         SharedMemory(module, usage),
         read_signature(compiled, module, usage),
         limits.block_limits(module.kernel.block_bounds, kernel.registers, gpu),
-        compiled.host_blocks.get(kernel.name.partition("<")[0].rpartition("::")[2], []),
+        compiled.host_blocks.get(bare_name(kernel.name), []),
         dim3(module.kernel.block_bounds.get("reqnctapercluster"), "cluster") or ONE,
     )

@@ -14,6 +14,7 @@ def compile_key(request: LaunchRequest, gpu: Gpu) -> str:
         toolchain.fingerprint(),
         gpu.compute_capability,
         request.newest_cuda,
+        request.runs_main,
         main_file(request),
         [folder.absolute() for folder in request.include_dirs],
     )

@@ -112,8 +112,10 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
 
         source = reading.result()
     outline = Outline(source)
+    has_main = any(piece.name == "main" and not piece.parent for piece in outline.pieces)
+    runs_main = has_main and request.runs_main and isinstance(frontend, Nvcc)
     try:
-        ptx, debug_ptx, host_errors = device_code(frontend, source, outline)
+        ptx, debug_ptx, host_errors = device_code(frontend, source, outline, with_algorithms=runs_main)
     except CompileError as error:
         if includer := _includer(request.path):
             raise DvfsError(f"{error}\nIt may be only a part: try {includer}, which includes it.") from error
@@ -127,7 +129,7 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
             kernel.namespace + kernel.name: kernel.template for kernel in kernel_templates(outline)
         },
         "host_blocks": launched_blocks(outline),
-        "has_main": any(piece.name == "main" and not piece.parent for piece in outline.pieces),
+        "has_main": has_main,
         "host_error": str(host_errors[0]) if host_errors else None,
         "missing_headers": list(filterfalse(is_for_the_host, source.missing_headers)),
     }

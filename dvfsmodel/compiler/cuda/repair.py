@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dvfsmodel.compiler.cuda.diagnostics import Error, compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import WANTED_VARIABLE, Frontend, Source
 from dvfsmodel.compiler.cuda.outline import Outline, Piece
-from dvfsmodel.compiler.cuda.tokens import MARKER, joined, without_kernel_bodies
+from dvfsmodel.compiler.cuda.tokens import MARKER, joined, user_text, without_kernel_bodies
 from dvfsmodel.compiler.processes import beside
 
 MOST_ATTEMPTS = 16
@@ -21,6 +21,7 @@ _TEXTURE_REFERENCE = re.compile(r"(?:(?:static|extern|const) )*texture ?(<.*)")
 _OLD_VOTE = re.compile(r"\b(__any|__all|__ballot) *\(")  # not a macro, as libcu++ has a class __any
 _TAGGED_FILE = re.compile(r'^(\s*\.file\s.*)#\d+(?=")', re.MULTILINE)
 _TENSOR_VARIABLE = re.compile(r"(?:const )?auto ?&? ?(\w+) ?= ?(?:torch::|at::|\w+\.)")
+_ALGORITHM = re.compile(r"\bthrust\b|\b(cub\s*::\s*Device\w+|Device[A-Z]\w+\s*::)")
 _COMPILE_TIME = re.compile(r"[^(]*\b(constexpr|consteval|auto)\b")
 _DIRECTIVE = re.compile(r"^[ \t]*#(?![ \t]*(?:\d|line|pragma))(?:\\\n|.)*", re.MULTILINE)
 
@@ -31,13 +32,15 @@ class DeviceCode(NamedTuple):
     host_errors: list[Error]
 
 
-def device_code(frontend: Frontend, source: Source, outline: Outline) -> DeviceCode:
-    edits = _first_edits(outline, keeps_bodies=bool(source.library_files))
+def device_code(frontend: Frontend, source: Source, outline: Outline, *, with_algorithms: bool) -> DeviceCode:
+    """`with_algorithms` also builds the kernels that the host code's calls to Thrust and CUB launch."""
+    has_library = bool(source.library_files or (with_algorithms and _ALGORITHM.search(user_text(source))))
+    edits = _first_edits(outline, keeps_bodies=has_library)
     seen: list[Error] = []
     for _ in range(MOST_ATTEMPTS):
         text = _edited(outline, edits)
         # Unoptimised, a library's templates take twice as long. The kernels' parameters do not need them.
-        declarations = without_kernel_bodies(text) if source.library_files else text
+        declarations = without_kernel_bodies(text) if has_library else text
         with beside(partial(frontend.to_ptx, declarations, debug=True)) as debug:
             ptx, output = frontend.to_ptx(text, debug=False)
             if ptx is not None:

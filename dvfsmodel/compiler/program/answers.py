@@ -1,6 +1,5 @@
 """What the stand-in for the CUDA runtime asks about the card and the kernels, in 64-bit numbers."""
 
-import re
 import struct
 import threading
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from dvfsmodel.compiler.assume.usage import slot
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.limits import MOST_THREADS
 from dvfsmodel.compiler.occupancy import ceil_div, resident_blocks
-from dvfsmodel.compiler.parameters import Field, kernel_name, lasting_name
+from dvfsmodel.compiler.parameters import Field, lasting_name
 from dvfsmodel.compiler.values import storage
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import WARP_THREADS
@@ -112,10 +111,6 @@ class Answers:
             )
             for name, variable in found.items()
         }
-
-    def short_name(self, number: int) -> str:
-        """As `cub::DeviceReduceKernel`."""
-        return re.sub("::.*::", "::", kernel_name(self.kernel_names[number]).partition("<")[0])
 
 
 def _stores(reading: Reading) -> tuple[set[str], bool]:

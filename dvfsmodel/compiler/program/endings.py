@@ -11,8 +11,13 @@ _BOOKKEEPING = re.compile("Create|Destroy|Set|Get|Plan")  # a library's function
 _MISSING_FUNCTION = re.compile(r"undefined symbol: (\S+)")
 
 
-def warnings_about(recording: Recording, foreign_kernels: set[str]) -> Iterator[str]:
-    """For a run that made launches. `foreign_kernels` are those of libraries, which are not analysed."""
+def uncounted_work(recording: Recording, unread_kernels: set[str]) -> list[str]:
+    calls = {name.removesuffix("_v2") for name in recording.skipped if not _BOOKKEEPING.search(name)}
+    return sorted(calls | unread_kernels)
+
+
+def warnings_about(recording: Recording, uncounted: list[str]) -> Iterator[str]:
+    """For a run that made launches."""
     if problem := _stop(recording) or breakdown(recording):
         yield f"main {problem}. Any launches after that point are not counted."
     elif recording.failed_check:
@@ -22,10 +27,9 @@ def warnings_about(recording: Recording, foreign_kernels: set[str]) -> Iterator[
             f"main {_exit(recording)}. Results are not computed, so its own check may fail. "
             "Any launches after that point are not counted."
         )
-    work = {name.removesuffix("_v2") for name in recording.skipped if not _BOOKKEEPING.search(name)}
-    if names := sorted(foreign_kernels | work):
+    if uncounted:
         yield (
-            f"The GPU work of these is not counted, nor are their results known: {listed(names)}. "
+            f"The GPU work of these is not counted, nor are their results known: {listed(uncounted)}. "
             "To include it, build the program and pass it after --."
         )
 

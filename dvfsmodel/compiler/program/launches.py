@@ -12,17 +12,19 @@ from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.cuda.module import Compiled
 from dvfsmodel.compiler.flags import for_kernel
 from dvfsmodel.compiler.launch import Kernel, Launch, LaunchRequest
+from dvfsmodel.compiler.parameters import kernel_name
 from dvfsmodel.compiler.processes import beside
 from dvfsmodel.compiler.program import results
 from dvfsmodel.compiler.program.answers import Answers
 from dvfsmodel.compiler.program.build import Program
 from dvfsmodel.compiler.program.calls import Call, Layout, calls_by_kernel, kernel_number
-from dvfsmodel.compiler.program.endings import breakdown, warnings_about, why_no_launch
+from dvfsmodel.compiler.program.cub import with_workspace
+from dvfsmodel.compiler.program.endings import breakdown, uncounted_work, warnings_about, why_no_launch
 from dvfsmodel.compiler.program.overrides import GRID, Recorded, launch_flags
 from dvfsmodel.compiler.program.recording import record
 from dvfsmodel.compiler.program.sampling import MOST_SHAPES, sampled
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.profiles.names import listed
+from dvfsmodel.profiles.names import bare_name, listed
 
 _LONGEST_NAME = 60
 _SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
@@ -37,6 +39,7 @@ class MainRun:
     calls: dict[str, list[Call]] = field(default_factory=dict)  # by entry, in the order of the first launches
     other_calls: dict[str, list[Call]] = field(default_factory=dict)  # of the second run
     uncounted: set[str] = field(default_factory=set)  # the entries whose number of launches is unknown
+    left_out: list[str] = field(default_factory=list)  # the GPU work that is not among the calls
     broke_down: bool = False  # where the real program would not have
     snapshots: list[bytes] = field(default_factory=list)
     variable_names: list[str] = field(default_factory=list)
@@ -46,19 +49,19 @@ class MainRun:
     ) -> tuple[list[Kernel], list[str]]:
         """The kernels that get a row, in the order of their launches, and warnings about the others."""
         launched = [kernel for entry in self.calls for kernel in kernels if kernel.entry == entry]
-        seen = {_bare_name(kernel) for kernel in launched}
-        rest = [kernel for kernel in kernels if kernel not in launched]
+        seen = {bare_name(kernel.name) for kernel in launched}
+        rest = [each for each in kernels if each not in launched and (is_named or not each.is_of_library)]
         if not self.calls:
-            return kernels, []
+            return rest, []
         assumed = [
             kernel
             for kernel in rest
             if kernel.entry in self.other_calls  # with other results, main does launch it
             or (
                 is_named
-                and (kernel.entry in compiled.wanted_entries.values() or _bare_name(kernel) not in seen)
+                and (kernel.entry in compiled.wanted_entries.values() or bare_name(kernel.name) not in seen)
             )
-            or (self.broke_down and _bare_name(kernel) in compiled.host_blocks.keys() - seen)
+            or (self.broke_down and bare_name(kernel.name) in compiled.host_blocks.keys() - seen)
         ]
         warnings = []
         if assumed:
@@ -90,12 +93,16 @@ class MainRun:
             notes.append(
                 f"main launches it with {len(shapes):,} grids. Each row stands for those nearest its own."
             )
+        if reading.kernel.is_of_library and not request.kernels:  # the flags are for the file's own
+            request = LaunchRequest(path=request.path)
         recorded, own = Recorded(reading, self.snapshots, self.variable_names), for_kernel(request, reading)
         launches = []
         for call in samples:
             launch = recorded.launch(call, own, gpu, unknown)
+            if reading.kernel.is_of_library:
+                launch = with_workspace(launch, reading, layout.integers(call))
             source = "main" if launch.launch_from == "main" else "main and the flags"
-            is_shown = len(shapes) <= _SHOWN_SHAPES and not unknown
+            is_shown = len(shapes) <= _SHOWN_SHAPES and not unknown and not reading.kernel.is_of_library
             shown = [f"from {source}: {launch_flags(reading, launch)}"] if is_shown else []
             said = (*launch.assumptions, *shown, *notes)
             launches.append(replace(launch, assumptions=said, count_is_unknown=entry in self.uncounted))
@@ -146,16 +153,17 @@ def _record(run: MainRun, program: Program, answers: Answers, request: LaunchReq
         run.uncounted |= {entry for number, entry in entries.items() if latest[number] > 1}
     run.broke_down = bool(breakdown(first))
     run.snapshots, run.variable_names = first.snapshots, answers.variable_names
-    foreign = {answers.short_name(number) for number in calls.keys() - entries.keys()}
-    run.warnings += warnings_about(first, foreign)
-
-
-def _bare_name(kernel: Kernel) -> str:
-    return kernel.name.partition("<")[0].rpartition("::")[2]
+    unread = {
+        bare_name(kernel_name(answers.kernel_names[number])) for number in calls.keys() - entries.keys()
+    }
+    uncounted = uncounted_work(first, unread)
+    run.warnings += warnings_about(first, uncounted)
+    run.left_out = uncounted + ["whatever follows where main stopped"] * bool(run.broke_down or first.cut_off)
 
 
 def _names(kernels: list[Kernel]) -> str:
     names = (
-        kernel.name if len(kernel.name) < _LONGEST_NAME else f"{_bare_name(kernel)}<…>" for kernel in kernels
+        kernel.name if len(kernel.name) < _LONGEST_NAME else f"{bare_name(kernel.name)}<…>"
+        for kernel in kernels
     )
     return listed(list(dict.fromkeys(names)))
