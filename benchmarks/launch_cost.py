@@ -66,11 +66,12 @@ def to_be_traced(launches):
 
 def traced(launches, pickled):
     command = [sys.executable, __file__, pickled]
-    [trace] = run_program(command, [local_gpu()], build_tracer(local_gpu()), host_calls=False).traces
-    entries = {launch.kernel.entry for launch in launches}
+    traces = run_program(command, [local_gpu()], build_tracer(local_gpu())).traces
+    trace = max(traces, key=lambda each: len(each.events))
     events = np.sort(trace.events[trace.events["kind"] == KERNEL], order="start_ns")
-    events = events[[trace.names[name] in entries for name in events["name"].tolist()]]
-    durations_ms = (events["end_ns"] - events["start_ns"]).reshape(len(launches), QUEUED + ALONE) / 1e6
+    holds = np.flatnonzero([trace.names[name] == "hold" for name in events["name"].tolist()])
+    events = events[holds[:, None] + 1 + np.arange(QUEUED + ALONE)]
+    durations_ms = (events["end_ns"] - events["start_ns"]) / 1e6
     return [
         {"traced_queued_ms": np.median(row[:QUEUED]), "traced_alone_ms": np.median(row[QUEUED:])}
         for row in durations_ms
@@ -93,7 +94,7 @@ def main(folder, output):
     table = pd.DataFrame({"kernel": [launch.name for launch in launches]})
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(pickle.dumps(launches))
-        for method in profiled, traced, untraced:
+        for method in untraced, profiled, traced:
             table = table.join(pd.DataFrame(method(launches, file.name)))
             table.to_csv(output, index=False, float_format="%.7f")
 
