@@ -38,7 +38,7 @@ def test_refreshing_replaces_the_output_and_nothing_else(tmp_path):
     assert refreshed(page.format("old\n", "x\ny\n"), tmp_path) == page.format("1\n2\n3\n", "a\nb\n")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=page_name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=page_name)
 def test_the_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", read(page)):
