@@ -34,9 +34,10 @@ class Examples(NamedTuple):
         predicted = Terms(shapes, self.core, self.mem).log_time
         return np.asarray(self.log_time - (predicted - predicted[0]))
 
-    def slopes(self, shapes: Floats) -> Floats:
-        slopes = Terms(shapes, self.core, self.mem).slopes()
-        return slopes - slopes[:, :1]
+    def misses_and_slopes(self, shapes: Floats) -> tuple[Floats, Floats]:
+        terms = Terms(shapes, self.core, self.mem)
+        slopes = terms.slopes()
+        return self.log_time - (terms.log_time - terms.log_time[0]), slopes - slopes[:, :1]
 
     def weighted(self, factor: Floats | float) -> "Examples":
         return self._replace(weight=self.weight * factor)
