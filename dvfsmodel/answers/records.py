@@ -15,7 +15,7 @@ from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.profiles.profile import Dim3
 
 Record = dict[str, Any]
-WHOLE_PROGRAM = "(whole program)"
+WHOLE_PROGRAM, PART_OF_PROGRAM = "(whole program)", "(part of the program)"
 _SETTING = ("core_mhz", "mem_mhz", "power_limit_w", "running_core_mhz")
 _LAUNCH_SOURCES = ("assumed", "flags", "main", None)  # weakest first
 
@@ -58,16 +58,17 @@ def program_record(subject: Subject, predicted: Prediction[Any], marks: Sequence
     profiles, program = subject.profiles, subject.program
     figures = {name: value for name, [value] in _figures(predicted, program, 1).items()}
     cores, mems = ([figures[name]] * len(profiles) for name in ("running_core_mhz", "mem_mhz"))
-    bases = _bases(subject, cores, mems, marks)
+    left_out = dict.fromkeys(f"not counted: {each.left_out}" for each in profiles if each.left_out)
+    bases = _bases(subject, cores, mems, [*marks, *left_out])
     grounds = (ground for basis in dict.fromkeys(bases) for ground in basis.split("; "))
     files, powers = {each.file for each in profiles}, {power_source(subject.model, each) for each in profiles}
     return {
-        "kernel": WHOLE_PROGRAM,
+        "kernel": PART_OF_PROGRAM if left_out else WHOLE_PROGRAM,
         "gpu": subject.model.gpu.name,
         **figures,
         "gpu_time_ms": program.gpu_time_ms(predicted.core_mhz, predicted.mem_mhz, figures["power_limit_w"]),
         "launches": None
-        if any(each.launches_unknown for each in profiles)
+        if left_out or any(each.launches_unknown for each in profiles)
         else sum(each.launches for each in profiles),
         "grid": None,
         "block": None,

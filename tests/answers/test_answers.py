@@ -9,6 +9,7 @@ from dvfsmodel import DvfsError
 from dvfsmodel.catalogue.entries import add_gpu
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.compiler.requests import launch_request
+from dvfsmodel.tables.records import to_record
 from tests.sweeps import made_up_sweep
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -127,3 +128,11 @@ def test_one_macro_or_folder_need_not_be_in_a_list():
 def test_launch_flags_on_a_table_are_refused_not_ignored():
     with pytest.raises(DvfsError, match="only to source files"):
         dvfsmodel.profile(one_timing(), grid=64)
+
+
+def test_a_program_with_uncounted_work_is_not_called_whole():
+    [profile] = dvfsmodel.profile(Path(__file__).parent.parent / "stored/1/collected.csv", kernel="saxpy")
+    table = pd.DataFrame([to_record(profile) | {"left_out": "cublasSgemm"}])
+    [record] = dvfsmodel.predict(table, whole_program=True)
+    assert (record["kernel"], record["launches"]) == ("(part of the program)", None)
+    assert record["basis"].endswith("not counted: cublasSgemm")
