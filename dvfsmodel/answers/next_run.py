@@ -7,6 +7,7 @@ import numpy as np
 from dvfsmodel.answers.knobs import Knob, settings_of
 from dvfsmodel.answers.subjects import Subject
 from dvfsmodel.curves.choice import Goal, Setting
+from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.tunable import Tunable
 from dvfsmodel.tables.names import short_name
 
@@ -46,19 +47,29 @@ def _next_run(work: Tunable[float], among: Setting, goal: Goal) -> str:
     )
     hopes = 1 - (1 - np.asarray(everywhere.energy_saving)) * (1 + quickest) / (1 + slowdown)
     hopes = np.minimum(hopes, np.asarray(everywhere.energy_saving_high))
-    now = work.compare(work.choose(among, goal)[0], goal).prediction()
+    chosen, keeps_limits = work.choose(among, goal)
+    now = work.compare(chosen, goal).prediction()
     lowest_mhz = min(LOWEST_RUN * work.running_core_mhz(*work.reference), now.running_core_mhz or 0)
-    is_open = np.asarray(everywhere.running_core_mhz) >= lowest_mhz
+    running_mhz: Values = everywhere.running_core_mhz
+    is_open = running_mhz >= lowest_mhz
     is_open &= everywhere.mem_mhz >= min(work.reference.mem_mhz, now.mem_mhz)
     if goal.max_slowdown is not None:
         is_open &= quickest <= goal.max_slowdown
+    if goal.power_cap_w is not None:
+        is_open &= everywhere.power_low_w <= goal.power_cap_w
+    if not (keeps_limits or is_open.any()):
+        return "another run is unlikely to find a setting within the limits."
     hopes = np.where(is_open, hopes, -np.inf)
-    best, saving = int(hopes.argmax()), now.energy_saving or 0.0
-    if hopes[best] - saving < WORTH_A_RUN:
+    # Where no setting is sure to keep the limits, the run is at the one nearest to the closest.
+    nearness = np.where(is_open, -abs(running_mhz - now.running_core_mhz), -np.inf)
+    best, saving = int((hopes if keeps_limits else nearness).argmax()), now.energy_saving or 0.0
+    if keeps_limits and hopes[best] - saving < WORTH_A_RUN:
         return "another run is unlikely to unlock a larger saving."
     setting = f"at {everywhere.core_mhz[best]:.0f}/{everywhere.mem_mhz[best]:.0f} MHz"
     if among.power_limit_w is not None:
         setting = f"under a limit of {among.power_limit_w[best]:.0f} W"
+    if not keeps_limits:
+        return f"one more run, {setting}, would help most. It could show that the limits can be kept."
     return (
         f"one more run, {setting}, would help most. It could raise the saving "
         f"from {saving:z.1%} to as much as {hopes[best]:.1%}."

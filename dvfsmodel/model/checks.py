@@ -10,7 +10,7 @@ from dvfsmodel.catalogue.lookup import contradiction
 from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Columns
-from dvfsmodel.profiles.elementwise import anywhere
+from dvfsmodel.profiles.elementwise import anywhere, isnan
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
 _QUANTITIES = get_args(Quantity)
@@ -37,18 +37,18 @@ def check_values(columns: Columns, gpu: Gpu, is_own: Sequence[bool]) -> None:
         _check_ranges(rows, of_this_card if own else ~of_this_card, gpu if own else None)
 
 
-def check_clocks(profiles: Sequence[Profile], gpu: Gpu) -> None:
+def check_clocks(columns: Columns, gpu: Gpu) -> None:
     """Of timed profiles that are taken to be this card's."""
-    for profile in profiles:
+    for profile in columns.one_of_each_card:
         if not profile.gpu and (
             reason := contradiction(gpu, profile.compute_capability, profile.sms, profile.mem_mhz)
         ):
             raise DvfsError(f"'{profile.kernel}' ran with {reason}. Name its GPU with --measured-on NAME.")
-        if not (profile.power_limit_w or (profile.core_mhz and profile.mem_mhz)):
-            raise DvfsError(
-                f"The input does not say at which clocks '{profile.kernel}' ran. "
-                f"Pass them in MHz, as in --measured-at {gpu.default_core_mhz:g}/{gpu.default_mem_mhz:g}."
-            )
+    if anywhere(is_unsaid := isnan(columns.power_limit_w) & isnan(columns.core_mhz * columns.mem_mhz)):
+        raise DvfsError(
+            f"The input does not say at which clocks '{columns.profiles[is_unsaid.argmax()].kernel}' ran. "
+            f"Pass them in MHz, as in --measured-at {gpu.default_core_mhz:g}/{gpu.default_mem_mhz:g}."
+        )
 
 
 def check_hardware_is_known(gpu: Gpu, profile: Profile) -> None:

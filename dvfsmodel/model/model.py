@@ -31,7 +31,8 @@ from dvfsmodel.model.rows import log_notes, sound_profiles, with_known_clocks
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.model.storage import read_document, write_document
 from dvfsmodel.profiles.card import card_of, measured_pairs, other_card
-from dvfsmodel.profiles.columns import Columns, Floats, first_known, quickest_columns
+from dvfsmodel.profiles.columns import Columns, Floats, card_clues, first_known, quickest_columns
+from dvfsmodel.profiles.elementwise import anywhere, isnan
 from dvfsmodel.profiles.profile import Profile
 
 log = logging.getLogger(__name__)
@@ -121,13 +122,15 @@ class Model:
 
     def other_gpu(self, profile: Profile) -> str | None:
         """The card that the profile was measured on, where that is not this model's."""
-        clues = profile.gpu, profile.gpu_from, profile.compute_capability, profile.sms, profile.mem_mhz
-        if clues not in self._other_gpus:
+        if (clues := card_clues(profile)) not in self._other_gpus:
             self._other_gpus[clues] = other_card(profile, self.gpu)
         return self._other_gpus[clues]
 
     def _sound(self, columns: Columns) -> Columns:
-        check_values(columns, self.gpu, [self.other_gpu(profile) is None for profile in columns.profiles])
+        is_own = [True] * len(columns)
+        if any(map(self.other_gpu, columns.one_of_each_card)):
+            is_own = [self.other_gpu(profile) is None for profile in columns.profiles]
+        check_values(columns, self.gpu, is_own)
         sound, notes = sound_profiles(columns, self.gpu)
         log_notes(log, notes)
         return columns.of_these(sound)
@@ -149,6 +152,8 @@ class Model:
 
     def _timed_here(self, columns: Columns) -> tuple[list[Profile], Floats]:
         """Each profile with a time and clocks on this card, and that time's error."""
+        if not (anywhere(isnan(columns.time_ms)) or any(map(self.other_gpu, columns.one_of_each_card))):
+            return self._at_running_clocks(columns), np.zeros(len(columns))
         profiles = columns.profiles
         by_origin: dict[tuple[bool, str | None], list[int]] = defaultdict(list)
         for index, profile in enumerate(profiles):
@@ -172,7 +177,7 @@ class Model:
         return timed, log_errors
 
     def _at_running_clocks(self, columns: Columns) -> list[Profile]:
-        check_clocks(columns.profiles, self.gpu)
+        check_clocks(columns, self.gpu)
         if self.power is None:
             return list(columns.profiles)
         curves_of = partial(_measured_curves, self.response, self.gpu)

@@ -13,6 +13,7 @@ from dvfsmodel.profiles.elementwise import where
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 
 Floats = NDArray[np.float64]
+card_clues = attrgetter("gpu", "gpu_from", "compute_capability", "sms", "mem_mhz")
 _FEW = 100
 _FIELDS = frozenset((*NUMERIC_FIELDS, "launches", "repeats", "core_is_cap", "cycle_share"))
 _DEFAULTS = {name: np.float64(getattr(Profile, name)) for name in _FIELDS}
@@ -61,6 +62,11 @@ class Columns:
         return counts, Columns(rows) if len(rows) > len(self) else self
 
     @cached_property
+    def one_of_each_card(self) -> list[Profile]:
+        """A profile for each different set of clues to the card that it was measured on."""
+        return list(dict(zip(map(card_clues, self.profiles), self.profiles, strict=True)).values())
+
+    @cached_property
     def _stated(self) -> set[str]:
         """A reader's profiles hold only the fields that its file gave, so the others need no pass."""
         return set(chain.from_iterable(map(vars, self.profiles)))
@@ -87,6 +93,10 @@ class Scalars(Columns):
     @property
     def every_row(self) -> tuple[NDArray[np.intp], Columns]:
         return _ONE_ROW, self
+
+    @property
+    def one_of_each_card(self) -> list[Profile]:
+        return list(self.profiles)
 
 
 def quickest_columns(profiles: Sequence[Profile]) -> Columns:

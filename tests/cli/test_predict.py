@@ -161,3 +161,19 @@ def test_profile_does_not_overwrite_its_input(cli, table):
 def test_plots_are_written(cli, table, tmp_path, command):
     assert cli(command, table, "--plot", tmp_path / "plot.svg").returncode == 0
     assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "cap_w", "advice"),
+    [
+        ("1%", 150, "unlikely to find a setting within the limits"),
+        ("3%", 400, "show that the limits can be kept"),
+    ],
+)
+def test_no_saving_is_promised_where_the_limits_are_not_kept(cli, tmp_path, slowdown, cap_w, advice):
+    (tmp_path / "job.csv").write_text(
+        "kernel,gpu,core_mhz,mem_mhz,time_ms,power_w\ndecode,h100,1980,2619,8,480"
+    )
+    result = cli("recommend", tmp_path / "job.csv", "--max-slowdown", slowdown, "--power-cap", cap_w)
+    assert advice in result.stderr
+    assert "raise the saving" not in result.stderr

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from dvfsmodel.profiles.profile import Profile
 BUSY = 0.55  # where no unit works for this share of the time, the warps are mostly waiting
 POWER, NOT_DRAM, WAITS = "the power limit", "something other than DRAM", "its own waits"
 _AT_THE_LIMIT = 0.97
+_BRIEF_LAUNCHES = 5  # so many launch overheads are only a few trips to DRAM
 _OF_THE_SMS = (
     "warp_instructions",
     "ipc",
@@ -59,7 +61,10 @@ def limits_of(
     units, loads = list(parts.loads), np.array(list(parts.loads.values()))
     waiting = np.maximum(loads.max(axis=0), dram) < BUSY
     loads[units.index(LATENCY), waiting] = 1
-    loads[units.index(LATENCY), list(map(is_estimated, profiles))] = 0  # too rough to show idle units
+    # Estimated counts are too rough to show that all units idle, unless the launch is too small to load any.
+    is_large = parts.running_ms > _BRIEF_LAUNCHES * parts.launch_ms
+    is_large &= [not each.grid or 2 * prod(each.grid) >= gpu.sms for each in profiles]
+    loads[units.index(LATENCY), is_large & list(map(is_estimated, profiles))] = 0
     own = (
         first_known(columns.core_mhz, gpu.default_core_mhz),
         first_known(columns.mem_mhz, gpu.default_mem_mhz),

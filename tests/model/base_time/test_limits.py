@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+import dvfsmodel
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.model.base_time.limits import Limit, limits_of
 from dvfsmodel.profiles.profile import Profile
@@ -49,3 +52,13 @@ def test_a_kernel_measured_at_a_low_clock_changes_limit_above_it():
 )
 def test_limits_that_no_supported_clock_changes(fields, limited_by):
     assert limit_of(Profile(kernel="k", **fields), V100) == Limit(limited_by)
+
+
+def test_a_traces_small_launches_are_limited_by_latency():
+    profiles = dvfsmodel.profile(Path(__file__).parents[3] / "examples" / "trace.json")
+    limits = {
+        (each.grid, round(1e3 * each.time_ms)): limit.limited_by
+        for each, limit in zip(profiles, limits_of(profiles, get_gpu("h100")), strict=True)
+    }
+    assert limits[(4, 12, 1), 6] == "latency"  # at a third of DRAM's peak
+    assert limits[(2, 64, 1), 14] == "DRAM bandwidth"
