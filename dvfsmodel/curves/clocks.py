@@ -17,6 +17,7 @@ from dvfsmodel.profiles.columns import Floats
 Values = Any
 INFINITY = float("inf")
 FINITE = sys.float_info.max
+_NUMBERS = (float, int)
 
 LOWEST_MHZ, MOST_CORE_MHZ = map(float, possible_range("core_mhz"))
 MOST_MEM_MHZ = float(possible_range("mem_mhz")[1])
@@ -28,7 +29,7 @@ def checked(
     name: str, values: ArrayLike, *, or_zero: bool = False, least: float = 0, most: float = FINITE
 ) -> Values:
     """A float or an array of floats, all finite and positive, and within the bounds."""
-    if isinstance(values, float | int) and (least < values <= most or (or_zero and values == 0)):
+    if isinstance(values, _NUMBERS) and (least < values <= most or (or_zero and values == 0)):
         return float(values)
     try:
         array = np.asarray(values, dtype=np.float64)

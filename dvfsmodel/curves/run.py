@@ -56,7 +56,8 @@ class KernelRun:
         self.running_mhz = error_mhz = core_mhz
         if power is not None and not (type(power.ceiling_mhz) is float and power.ceiling_mhz >= NO_LIMIT):
             self.running_mhz = power.running_mhz(core_mhz, mem_mhz)
-            error_mhz = at_most(core_mhz, power.ceiling_mhz + NO_LIMIT * (power.ceiling_mhz >= known_mhz))
+            if (is_estimate := power.ceiling_mhz >= known_mhz) is not True:
+                error_mhz = at_most(core_mhz, power.ceiling_mhz + NO_LIMIT * is_estimate)
         self._error_at = error_mhz, mem_mhz
         self.time_ms = time.formula.time_ms(self.running_mhz, mem_mhz)
 

@@ -177,7 +177,7 @@ class Tunable(ABC, Generic[Figure]):
 
     def _kept(self, among: Setting, goal: Goal) -> Setting:
         best, met = self.choose(among, goal)
-        if met is True or met.all():
+        if met is True or met is np.True_ or met.all():
             return best
         closest = Choice(*best[:2]) if best.power_limit_w is None else best
         raise UnmetLimits(self.why_unmet(best, met, goal), closest, met)
