@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.groups import numbered
-from dvfsmodel.readers.rows import Counters, Row, column, floats, make_rows, place, whole_numbers
+from dvfsmodel.readers.rows import Counters, Row, RowColumns, column, make_rows, place, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import NOT_UTF8
 from dvfsmodel.readers.spellings import FRACTIONS
@@ -76,12 +75,11 @@ def check_names(rows: list[Row]) -> None:
 
 def check_against_card(rows: list[Row]) -> None:
     """Once it is known which card each row was measured on."""
-    names = column(rows, "gpu")
-    gpus = [find_gpu(name) if name else None for name in dict.fromkeys(names)]
-    card = numbered(names)
+    columns = RowColumns(rows)
+    gpus, card = columns.cards
     for quantity in _BOUNDED:
         low, high = np.array([possible_range(quantity, gpu) for gpu in gpus]).T
-        values = floats(rows, quantity)
+        values = columns[quantity]
         if (wrong := (values < low[card]) | (values > high[card])).any():
             row, gpu = rows[wrong.argmax()], gpus[card[wrong.argmax()]]
             cause = _why(impossible(quantity, row[quantity], gpu))

@@ -32,6 +32,7 @@ def event_rows(sheet: Sheet, numbers: Mapping[str, Floats], **shapes: Sequence[D
         signature=signatures,
         gpu=gpus,
         device=indices,
+        launches=[1] * len(signatures),
         origin=sheet.origins,
         **shapes,
     )

@@ -77,7 +77,7 @@ def _parsed(file: str, text: str) -> Any:
 def _row(cache: dict[str, Any], entry: dict[str, Any], varied: list[str]) -> Row:
     settings = ",".join(f"{name}={entry[name]}" for name in varied)
     row: Row = {"kernel": (cache["kernel_name"] or "kernel") + (f"/{settings}" if settings else "")}
-    row |= {"gpu": str(cache.get("device_name") or ""), "time_ms": float(entry["time"])}
+    row |= {"gpu": str(cache.get("device_name") or ""), "time_ms": float(entry["time"]), "launches": 1}
     row["power_w"] = next(filter(None, (_positive(entry.get(name)) for name in _POWERS)), None)
     for field, (parameters, observer) in _CLOCKS.items():
         requested = next(filter(None, (_positive(entry.get(name)) for name in parameters)), None)

@@ -30,9 +30,8 @@ def log_rows(file: str, gpus: Iterable[Logged], command: str, untimed_note: str)
             f"{file} shows no sample in which a GPU was busy. Log while the program runs, with {command}."
         )
     for logged, row in busy:
-        row |= {"device": logged.device, "clocks_unstated": True} | (
-            {"gpu": logged.gpu} if logged.gpu else {}
-        )
+        row |= {"device": logged.device, "clocks_unstated": True, "launches": 1}
+        row |= {"gpu": logged.gpu} if logged.gpu else {}
         if logged.interval_ms is None:
             add_note(row, untimed_note)
         if row.pop("is_whole_job"):

@@ -2,16 +2,15 @@
 
 import io
 from collections.abc import Iterable
-from functools import cache
 
-from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.readers.card import complete, settle_card
+from dvfsmodel.readers.derived import derive
+from dvfsmodel.readers.measured_on import settle_card
 from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, Launch, Report
 from dvfsmodel.readers.ncu_long import read_long
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS
-from dvfsmodel.readers.rows import Row, to_profiles
+from dvfsmodel.readers.rows import Row, RowColumns, to_profiles
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source
 
@@ -24,9 +23,7 @@ def read_ncu_csv(text: str) -> list[Profile]:
     """A Profile for each launch in what `ncu --csv` printed, in order."""
     rows = launches_in("Nsight Compute's output", io.StringIO(text))
     settle_card(rows)
-    card = cache(find_gpu)
-    for row in rows:
-        complete(row, card(row.get("gpu", "")))
+    derive(RowColumns(rows))
     return to_profiles(rows)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from dvfsmodel.errors import DvfsError
@@ -83,27 +84,25 @@ class _Cells:
     text: str  # their bare numbers, a line each
     marks: str  # the decimal marks that fit all of them
     powers: Floats  # of ten, from their units
+    with_point: list[float] | None = None  # the values if the mark is a point, where they are at hand
 
     @classmethod
     def of(cls, column: Column, file: str) -> "_Cells":
         few = column.cells[:1000]
         distinct = list(column.cells if len(set(few)) > 900 else dict.fromkeys(column.cells))
         text = _lines(distinct)
-        if column.unit and text.count("\n") == len(distinct) and (marks := _marks(text)):
-            return cls(column, file, distinct, text, marks, np.array(float(column.unit.power_of_ten)))
+        if column.unit and text.count("\n") == len(distinct):
+            with_point = _as_json(text)
+            if marks := "." + "," * bool(_LINES[","].fullmatch(text)) if with_point else _marks(text):
+                power = np.array(float(column.unit.power_of_ten))
+                return cls(column, file, distinct, text, marks, power, with_point)
         split = [_number_and_power(cell, column, file) for cell in distinct]
         text = _lines([number for number, _ in split])
         return cls(column, file, distinct, text, _marks(text), np.array([float(power) for _, power in split]))
 
     def values(self, file_mark: str | None) -> Floats:
         mark = self.marks if len(self.marks) == 1 else file_mark
-        if self.marks and mark:
-            text = _plain(self.text, mark)
-        elif self.marks and (self.column.whole or not ("." in self.text or "," in self.text)):
-            text = self.text.replace(",", "").replace(".", "")
-        else:
-            text = _lines(list(map(self._alone, self.distinct, self.text.split("\n"))))
-        values = np.array([number or "nan" for number in text.splitlines()], dtype=np.float64)
+        values = np.array(self.with_point if self.with_point and mark == "." else self._plain(mark), float)
         if (huge := abs(values) > _MOST).any():
             cell = self.distinct[huge.argmax()]
             raise DvfsError(f"{self.column.about(cell, self.file)}, which is too large. Correct that cell.")
@@ -113,6 +112,15 @@ class _Cells:
             return values
         value_of = dict(zip(self.distinct, values.tolist(), strict=True))
         return np.fromiter(map(value_of.__getitem__, self.column.cells), np.float64)
+
+    def _plain(self, mark: str | None) -> list[str]:
+        if self.marks and mark:
+            text = _plain(self.text, mark)
+        elif self.marks and (self.column.whole or not ("." in self.text or "," in self.text)):
+            text = self.text.replace(",", "").replace(".", "")
+        else:
+            text = _lines(list(map(self._alone, self.distinct, self.text.split("\n"))))
+        return [number or "nan" for number in text.splitlines()]
 
     def _alone(self, cell: str, number: str) -> str:
         readings = sorted({_plain(number, mark) for mark in _marks(number + "\n")})
@@ -145,6 +153,16 @@ def _number_and_power(cell: str, column: Column, file: str) -> tuple[str, int]:
 
 def _lines(cells: Sequence[str]) -> str:
     return "\n".join(cells) + "\n" if cells else ""
+
+
+def _as_json(text: str) -> list[float] | None:
+    """Numbers as programs print them, checked and read in a sixth of the time. None for any others."""
+    if "," in text or " " in text:
+        return None
+    try:
+        return msgspec.json.decode("[" + text[:-1].replace("\n", ",") + "]", type=list[float])
+    except msgspec.DecodeError:
+        return None
 
 
 def _marks(text: str) -> str:

@@ -11,9 +11,9 @@ import numpy as np
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.shapes import dim3
-from dvfsmodel.readers.card import card_with_clocks
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.dcgm import DCGM_COLUMNS, dcgm_fields
+from dvfsmodel.readers.measured_on import card_with_clocks
 from dvfsmodel.readers.ncu_metrics import KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
 from dvfsmodel.readers.rows import Row, launch_warps
@@ -28,7 +28,7 @@ _MICROBENCHMARK = re.compile(r"cachebench|mixbench|shmembench")
 _SYNTHETIC_FILE = re.compile(r"synthetic|microbenchmark", re.IGNORECASE)
 _CARD_IN_FILE_NAME = re.compile(r"((?:[gr]tx|[a-z])\d{2,4}[a-z]*|titan[a-z]*)-", re.IGNORECASE)
 DSO_UNRELIABLE_MHZ = 600  # at and below it, times are often longer than the clock can explain
-_RTX3080TI = {"gpu": "rtx3080ti", "compute_capability": 8.6, "sms": 80.0}
+_RTX3080TI = {"gpu": "rtx3080ti", "compute_capability": 8.6, "sms": 80.0, "launches": 1}
 _RTX3080TI_LOWEST_CORE_MHZ = 245.0  # what a request for 210 runs at
 _RTX3080TI_TOP_MEM_MHZ = 9251.0  # CUDA runs here when 9501 is asked for
 
@@ -139,6 +139,7 @@ def _rows(
         kernel=[f"{name}/{argument}" if len(inputs[name]) > 1 else name for name, argument in workloads],
         variant=[f"{name_column} {argument}" for _, argument in workloads],
         synthetic=[synthetic_file or bool(_MICROBENCHMARK.match(name)) for name, _ in workloads],
+        launches=[1] * len(workloads),
         gpu=[card[0]] * len(workloads),
         gpu_from=[card[1]] * len(workloads),
         **others,

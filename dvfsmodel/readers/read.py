@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from dvfsmodel.catalogue.gpu import ClockPair, Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.readers.card import settle_card
 from dvfsmodel.readers.checks import check_against_card, check_names
 from dvfsmodel.readers.defaults import fill_in_defaults
 from dvfsmodel.readers.files import opened
 from dvfsmodel.readers.formats import Kind
+from dvfsmodel.readers.measured_on import settle_card
 from dvfsmodel.readers.merge import merge_rows
 from dvfsmodel.readers.recognise import Table, tables_in_file, tables_in_text
 from dvfsmodel.readers.rows import Row
@@ -84,10 +84,11 @@ def _inputs(
     inputs: Sequence["Path | DataFrame"], measured_on: str | None
 ) -> Iterator[tuple[str, Iterable[Table]]]:
     seen = set()
-    for given in inputs:
+    for number, given in enumerate(inputs, 1):
         if not isinstance(given, str | os.PathLike):
             text = given.to_csv(index=any(given.index.names))
-            yield "the DataFrame", tables_in_text("the DataFrame", io.StringIO(text, newline=""), measured_on)
+            name = f"the DataFrame (input {number})" if len(inputs) > 1 else "the DataFrame"
+            yield name, tables_in_text(name, io.StringIO(text, newline=""), measured_on)
             continue
         paths = sorted(Path(given).glob("*.csv")) if Path(given).is_dir() else [Path(given)]
         if not paths:

@@ -10,7 +10,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.names import listed
 from dvfsmodel.readers.merge import SAME_TIME, combined, mean_launch, split_by_size
-from dvfsmodel.readers.rows import Row, place, setting
+from dvfsmodel.readers.rows import Row, launch_of, place, setting
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def one_row_a_setting(rows: list[Row]) -> list[list[Row]]:
     timings = list(map(_without_throttled_timings, settings.values()))
     odd = _odd(timings[0]) if len(timings) == 1 else []
     # Every launch counts towards a program's time, but one stray repeat among many does not.
-    if odd and (any("launch_of" in row for row in odd) or 2 * len(odd) >= len(_timed(timings[0]))):
+    if odd and (any(map(launch_of, odd)) or 2 * len(odd) >= len(_timed(timings[0]))):
         return [[_repeated(alike)] for alike in split_by_size(timings[0], SAME_TIME)]
     return [[_repeated(_without_odd_timings(alike)) for alike in timings]]
 
@@ -87,7 +87,7 @@ def _repeated(rows: list[Row]) -> Row:
     """A table's launches give their mean and add up. Repeats give their median, and do not."""
     if len(rows) == 1:
         return rows[0]
-    runs = list(map(mean_launch, grouped(rows, lambda row: row.get("launch_of") or id(row)).values()))
+    runs = list(map(mean_launch, grouped(rows, lambda row: launch_of(row) or id(row)).values()))
     row = combined(runs, lambda values: median(values[np.isfinite(values)].tolist()))
     for name in ("requested_core_mhz", "requested_mem_mhz"):
         if name in row:

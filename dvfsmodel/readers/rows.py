@@ -1,21 +1,25 @@
 """What every reader gives: rows of Profile's fields, with unknown ones left out."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import fields
+from functools import cached_property
 from itertools import repeat
 from math import ceil, prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.groups import numbered
 from dvfsmodel.profiles.profile import WARP_THREADS, Dim3, Profile
 
 # Beside Profile's fields, a row may hold:
 #   signature, variant  which tell apart workloads of one name and shape
 #   run, program        where a file holds several runs, or the files are of several programs
 #   place               on the timeline that a table was saved with
-#   launch_of           the same for all rows of a table that has a row for each launch
 #   clock_doubt         the relative error of clocks that a profiler read
 #   clocks_unstated     where the format has no place for clocks, so that the card's default is taken
 #   device, start_ms    the GPU's index in a log or a list of events, and an event's start
@@ -34,6 +38,25 @@ class Counters(dict[str, Floats]):
 
     def __missing__(self, name: str) -> Floats:
         return self.unknown
+
+
+class RowColumns(Counters):
+    """The numbers of some rows, each column gathered when it is first asked for."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        super().__init__({}, len(rows))
+        self.rows, self.present = rows, set[str]().union(*rows)
+
+    def __missing__(self, name: str) -> Floats:
+        if name not in self.present:
+            return self.unknown
+        return self.setdefault(name, floats(self.rows, name))
+
+    @cached_property
+    def cards(self) -> tuple[list[Gpu | None], NDArray[np.intp]]:
+        """The distinct ones, with None for those that the catalogue lacks, and which is each row's."""
+        names = column(self.rows, "gpu")
+        return [find_gpu(name) if name else None for name in dict.fromkeys(names)], numbered(names)
 
 
 def whole_numbers(values: Floats, unknown: int) -> list[int]:
@@ -77,6 +100,11 @@ def is_estimate(row: Row) -> bool:
     return "emulation" in row and "time_ms" not in row
 
 
+def launch_of(row: Row) -> str | None:
+    """Its file, if that is a table with a row for each launch. Every other reader gives `launches`."""
+    return None if "launches" in row else file_of(row)
+
+
 def add_note(row: Row, note: str) -> None:
     row["notes"] = tuple(dict.fromkeys((*row.get("notes", ()), note)))
 
@@ -93,9 +121,9 @@ def launch_warps(grid: Dim3, block: Dim3) -> float:
     return float(prod(grid) * ceil(prod(block) / WARP_THREADS))
 
 
-def to_profiles(rows: Sequence[Row]) -> list[Profile]:
-    """The rows become the profiles' own dictionaries."""
-    for name in set().union(*rows) - _FIELDS:
+def to_profiles(rows: Sequence[Row], present: Set[str] | None = None) -> list[Profile]:
+    """The rows become the profiles' own dictionaries. `present` has all their keys, if that is known."""
+    for name in (present or set().union(*rows)) - _FIELDS:
         for row in rows:
             row.pop(name, None)
     return list(map(Profile.adopting, rows))

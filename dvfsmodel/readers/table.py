@@ -65,8 +65,6 @@ def read_table(source: Source) -> list[Row]:
         texts["core_is_cap"] = _settle_core(ours, numbers)
     elif "core_mhz" not in spelt:
         texts["clocks_unstated"] = [True] * len(sheet.lines)
-    if "launches" not in spelt:
-        texts["launch_of"] = [object()] * len(sheet.lines)
     if emulated := {name: numbers.pop(name) for name in EMULATION_COLUMNS if name in numbers}:
         texts["emulation"] = _emulations(emulated, len(sheet.lines))
     rows = checked_rows(sheet, numbers, **texts)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Hashable, Set
-from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
@@ -11,10 +10,10 @@ from numpy.typing import NDArray
 from dvfsmodel.catalogue.lookup import contradiction, find_gpu
 from dvfsmodel.profiles.groups import grouped, numbered
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
-from dvfsmodel.readers.card import complete
+from dvfsmodel.readers.derived import derive
 from dvfsmodel.readers.merge import SAME_WORK, split_by_size
 from dvfsmodel.readers.repeats import one_row_a_setting
-from dvfsmodel.readers.rows import SETTING, Row, column, floats, is_estimate, place, to_profiles
+from dvfsmodel.readers.rows import SETTING, Row, RowColumns, column, floats, is_estimate, place, to_profiles
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,6 @@ _IDENTITY: tuple[Callable[[Row], Hashable], ...] = (
 _TELLING = frozenset(
     ("gpu", "compute_capability", "grid", "block", "program", "variant", "file", "cache", "emulation")
 )
-_COMPLETING = frozenset(("grid", "dram_bytes", "dram_read_bytes", "dram_utilisation"))
 
 
 def gather_workloads(rows: list[Row]) -> list[list[Row]]:
@@ -50,26 +48,21 @@ def gather_workloads(rows: list[Row]) -> list[list[Row]]:
 
 def as_profiles(workloads: list[list[Row]]) -> list[Profile]:
     """The first row of each is the one that knows most, then the least limited, the default, the fastest."""
-    rows = list(chain.from_iterable(workloads))
-    names, card = column(rows, "gpu"), cache(lambda name: name and find_gpu(name))
-    present = set().union(*rows)
-    if _COMPLETING & present:
-        for row, name in zip(rows, names, strict=True):
-            complete(row, card(name))
+    columns = RowColumns(rows := list(chain.from_iterable(workloads)))
+    derive(columns)
     sizes = np.fromiter(map(len, workloads), np.intp, len(workloads))
-    core_mhz, mem_mhz, limit_w = (np.nan_to_num(floats(rows, name)) for name in SETTING)
-    defaults = np.array(
-        [gpu.default_clocks if (gpu := card(name)) else (-1, -1) for name in dict.fromkeys(names)]
-    )
-    at_default = (defaults[numbered(names)] == np.stack([core_mhz, mem_mhz], axis=1)).all(axis=1)
+    core_mhz, mem_mhz, limit_w = (np.nan_to_num(columns[name]) for name in SETTING)
+    gpus, card = columns.cards
+    defaults = np.array([gpu.default_clocks if gpu else (-1, -1) for gpu in gpus])
+    at_default = (defaults[card] == np.stack([core_mhz, mem_mhz], axis=1)).all(axis=1)
     # What was asked for, and how well it was timed, are no knowledge of the kernel.
     counted = set(NUMERIC_FIELDS) - {*SETTING, "requested_core_mhz", "requested_mem_mhz", "time_ci_ms"}
-    known = sum(np.isfinite(floats(rows, name)) for name in counted & present) + np.zeros(len(rows))
-    timed = np.isfinite(floats(rows, "time_ms"))
+    known = sum(np.isfinite(columns[name]) for name in counted & columns.present) + np.zeros(len(rows))
+    timed = np.isfinite(columns["time_ms"])
     best_last = [mem_mhz, core_mhz, at_default, np.where(limit_w, limit_w, np.inf), known, timed]
     order = np.lexsort([*-np.array(best_last), np.arange(len(sizes)).repeat(sizes)])
     rows = list(map(rows.__getitem__, order.tolist()))
-    profiles, starts = to_profiles(rows), [0, *sizes.cumsum().tolist()]
+    profiles, starts = to_profiles(rows, columns.present), [0, *sizes.cumsum().tolist()]
     for start, end in pairwise(starts):
         rows[start]["other_clocks"] = tuple(profiles[start + 1 : end])
     return [profiles[start] for start in starts[:-1]]

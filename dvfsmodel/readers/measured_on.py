@@ -1,4 +1,4 @@
-"""Which card a file was measured on and at which clocks, and what follows from knowing that."""
+"""Which card a file was measured on, and at which clocks."""
 
 import logging
 from collections.abc import Set
@@ -12,17 +12,14 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.readers.rows import (
     Row,
-    add_note,
     clock_pair,
     column,
     is_estimate,
-    launch_warps,
     place,
 )
 
 log = logging.getLogger(__name__)
 
-MOST_DRAM_UTILISATION = 1.15  # counters and times come from different runs, so a little over 1 is noise
 MOST_NAMED = 4  # of the other cards that fit
 _OF_THE_CARD = ("gpu", "compute_capability", "sms")
 
@@ -144,25 +141,3 @@ def _snap_readings(rows: list[Row], name: str, supported: tuple[float, ...], gpu
     for row in rows:
         if name in row:
             row[name] = settled(row[name], row.get("clock_doubt"))
-
-
-def complete(row: Row, gpu: Gpu | None) -> None:
-    """Fill in the fields that follow from others."""
-    if "grid" in row and "block" in row:
-        row.setdefault("warps", launch_warps(row["grid"], row["block"]))
-    if "dram_read_bytes" in row and "dram_write_bytes" in row:
-        row.setdefault("dram_bytes", row["dram_read_bytes"] + row["dram_write_bytes"])
-    if not (gpu and "time_ms" in row and "mem_mhz" in row):
-        return
-    peak_bytes = gpu.dram_bytes_per_cycle * row["mem_mhz"] * 1e3 * row["time_ms"]
-    if "dram_bytes" not in row:
-        # A profiler's share of the peak is exact. DCGM's is sampled, and spans the gaps between kernels.
-        if "dram_utilisation" in row and "l2_utilisation" in row:
-            row["dram_bytes"] = row["dram_utilisation"] * peak_bytes
-    elif "dram_utilisation" not in row and "emulation" not in row:
-        utilisation = row["dram_bytes"] / peak_bytes
-        row["dram_utilisation"] = min(utilisation, 1.0)
-        if utilisation > MOST_DRAM_UTILISATION:
-            add_note(
-                row, f"Its DRAM traffic is more than the {gpu.name} can move in that time: check the counts."
-            )
