@@ -35,6 +35,10 @@ def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts
         narrow = l2_reads <= (LINE_SECTORS + 1) * loads
         single = amounts["fp32"] * gpu.sm.fp32_lanes + narrow * (loads + stores) * WARP_THREADS
         amounts["fp64"] += minimum(amounts["fp64"], single / gpu.sm.fp64_lanes)
+        neighbours = _known(columns.fp32_instructions) + _known(columns.shared_instructions) + loads
+        conversions = minimum(neighbours, _known(columns.fp64_instructions))
+        amounts["fp64_conversion"] = conversions * (WARP_THREADS / gpu.sm.fp64_lanes)
+    accesses = _known(columns.shared_instructions) + loads + stores
     if gpu.compute_capability <= 7:
         textures = _known(columns.texture_transactions)
         amounts["texture"] = textures * GEFORCE_TEXTURE_CYCLES.get(gpu.compute_capability, 1)
@@ -50,12 +54,15 @@ def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts
     reach_l2 = minimum(l2_reads / LINE_SECTORS / (loads + 1), 1)
     reach_dram = reach_l2 * minimum(read / SECTOR_BYTES / (l2_reads + 1), 1)
     return amounts | {
+        "access_issue": accesses / gpu.sm.issue_slots,
+        "l1_miss": l2_reads * (gpu.compute_capability >= 7),  # from Volta on, shared memory is part of L1
         "atomic": _known(columns.global_atomic_sectors),
         "path_instruction": amounts["issue"] * gpu.sm.issue_slots / placement.warps,
         "path_wavefront": amounts["shared_wavefront"] / placement.warps,
         "path_l1": trips * (1 - reach_l2) * _l1_latency(gpu),
         "path_l2": trips * (reach_l2 - reach_dram),
         "path_dram": trips * reach_dram,
+        "path_straggler": np.sqrt(trips * reach_dram) * np.log(placement.block_warps),
     }
 
 
@@ -178,6 +185,7 @@ def _common(columns: Columns, placement: Placement, gpu: Gpu, read: Floats, writ
     ones = columns.full(1)
     return {
         "issue": instructions / sm.issue_slots,
+        "other_issue": _known(instructions - arithmetic) / sm.issue_slots,
         # Before Volta a branch or a barrier stalls its scheduler.
         "control": _known(columns.control_instructions) * (gpu.compute_capability < 7) * 4 / sm.issue_slots,
         "fp64_operands": fp64 / WARP_THREADS / sm.issue_slots,
@@ -201,6 +209,7 @@ def _common(columns: Columns, placement: Placement, gpu: Gpu, read: Floats, writ
         "block_start": ones,
         "warp_start": placement.block_warps,
         "block": placement.blocks,
+        "block_dispatch": placement.blocks,
         "launch": ones,
     }
 

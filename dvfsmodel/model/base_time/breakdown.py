@@ -46,6 +46,7 @@ class Breakdown(NamedTuple):
 
     launch_ms: Floats
     running_ms: Floats  # the rest of the time
+    counted_ms: Floats  # the whole time by the counts alone
     loads: dict[str, Floats]  # each unit's demand over `running_ms`; DRAM's is NaN where it is unknown
 
 
@@ -95,4 +96,4 @@ def breakdown_of(columns: Columns, gpu: Gpu, costs_by_kind: CostsByKind | None =
     launch_ms = np.minimum(demands.pop(LAUNCH), 0.9 * time_ms)
     running_ms = time_ms - launch_ms
     loads = {unit: np.minimum(demand / running_ms, 1) for unit, demand in demands.items()}
-    return Breakdown(launch_ms, running_ms, loads)
+    return Breakdown(launch_ms, running_ms, counted_ms, loads)

@@ -84,7 +84,7 @@ COSTS = {
     "same_address": Cost(ATOMICS, Scale.CARD_NS, 1.0, _KNOWN),
     "dram_read": Cost(DRAM, Scale.DRAM_BYTES, 1.1, _CLOSE),
     "dram_write": Cost(DRAM, Scale.DRAM_BYTES, 1.15, _CLOSE),
-    "dram_turnaround": Cost(DRAM, Scale.DRAM_BYTES, 0.1, _OPEN),
+    "dram_turnaround": Cost(DRAM, Scale.DRAM_BYTES, 0.1, _KNOWN),
     "dram_eviction": Cost(DRAM, Scale.DRAM_BYTES, 0.3, _OPEN),
     "dram_random_read": Cost(DRAM, Scale.DRAM_BYTES, 0.5, _OPEN),
     "dram_random_write": Cost(DRAM, Scale.DRAM_BYTES, 3.0, _OPEN),
@@ -111,14 +111,21 @@ COSTS = {
     "path_branch": Cost(LATENCY, Scale.PATH_CYCLES, 3.0, _OPEN),
     "path_special": Cost(LATENCY, Scale.PATH_CYCLES, 3.0, _OPEN),
     "path_store": Cost(LATENCY, Scale.PATH_CYCLES, 5.0, _OPEN),
+    "block_dispatch": Cost(BLOCKS, Scale.POOLED_CYCLES, 130.0, _OPEN),
+    "access_issue": Cost(ISSUE, Scale.SM_CYCLES, 0.2, _OPEN),
+    "other_issue": Cost(ISSUE, Scale.SM_CYCLES, 0.15, _OPEN),
+    "fp64_conversion": Cost(FP64, Scale.SM_CYCLES, 0.3, _OPEN),
+    "l1_miss": Cost(SHARED, Scale.SM_CYCLES, 0.2, _OPEN),
+    "path_straggler": Cost(LATENCY, Scale.PATH_NS, 30.0, _OPEN),
     # The exponents of the smooth maxima: 1 adds the demands up, and a large one takes the largest.
     "pipe_overlap": Cost(None, None, 8.0, _KNOWN),
     "sm_overlap": Cost(None, None, 4.0, _KNOWN),
     "memory_overlap": Cost(None, None, 6.0, _KNOWN),
-    "card_overlap": Cost(None, None, 4.0, _KNOWN),
+    "card_overlap": Cost(None, None, 6.0, _KNOWN),
     "block_overlap": Cost(None, None, 8.0, _KNOWN),
     "latency_hiding": Cost(None, None, 2.0, _KNOWN),  # this one less 1
     "lockstep": Cost(None, None, 0.5, _OPEN),
+    "phases": Cost(None, None, 1.0, _OPEN),
     "drain": Cost(None, None, 0.03, _OPEN),  # the share of a wave that is lost as the last one thins out
 }
 PLACES = {name: place for place, name in enumerate(COSTS)}

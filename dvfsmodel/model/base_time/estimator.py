@@ -10,9 +10,11 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.base_time import physics
-from dvfsmodel.model.base_time.costs import PAID, costs_from, named_costs
+from dvfsmodel.model.base_time.costs import costs_from, named_costs
 from dvfsmodel.model.base_time.errors import Errors, error_drivers
 from dvfsmodel.model.base_time.examples import weights_of
+from dvfsmodel.model.base_time.features import FEATURES, feature_names, features_of
+from dvfsmodel.model.base_time.fitting import fit_costs
 from dvfsmodel.model.base_time.work import Work, clock_ratios, work_of
 from dvfsmodel.model.calibration import error_scale
 from dvfsmodel.model.holdout import held_out_in_turn
@@ -63,16 +65,19 @@ class Estimator:
     stored_learners: tuple[Mapping[str, Any], ...] = ()  # their corrections add up
 
     @cached_property
-    def learners(self) -> list[Learner]:
-        """Built on first use, since most questions are about measured kernels."""
-        return list(map(learner_from_dict, self.stored_learners))
+    def learners(self) -> list[tuple[Learner, Any]]:
+        """Each with the places of its features. Built on first use, as measured kernels need none."""
+        return [
+            (learner_from_dict(stored), np.array(list(map(FEATURES.index, stored["inputs"]))))
+            for stored in self.stored_learners
+        ]
 
     def time_ms(self, work: Work) -> Floats:
         demands = physics.demands_ms(work, self.costs)
         time_ms = physics.time_ms(demands, work, self.costs)
         if self.learners:
-            shares = _shares(work, demands, time_ms)
-            correction = sum(learner.predict(shares) for learner in self.learners)
+            features = features_of(work, demands, time_ms)
+            correction = sum(learner.predict(features[places].T) for learner, places in self.learners)
             time_ms = time_ms * np.exp(clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
         return maximum(time_ms, work.roofline_ms)
 
@@ -81,7 +86,7 @@ class Estimator:
 
     def features(self, work: Work) -> Floats:
         demands = physics.demands_ms(work, self.costs)
-        return _shares(work, demands, physics.time_ms(demands, work, self.costs))
+        return features_of(work, demands, physics.time_ms(demands, work, self.costs)).T
 
     def trained(self, kernels: Sequence[Profile], gpu: Gpu, settings: Settings) -> "Estimator":
         """This estimator, moved towards timed kernels of the card."""
@@ -99,7 +104,9 @@ class Estimator:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(costs_from(stored["costs"]), Errors(**stored["errors"]), tuple(stored["learners"]))
+        # A learner from before they named their inputs saw the shares of the costs that its model had.
+        learners = ({"inputs": feature_names(stored["costs"]), **each} for each in stored["learners"])
+        return cls(costs_from(stored["costs"]), Errors(**stored["errors"]), tuple(learners))
 
     def _adjusted(self, timed: Timed, settings: Settings) -> "Estimator":
         adjusted = self._with_costs_of(timed, np.ones(len(timed.weights), dtype=bool))
@@ -115,7 +122,7 @@ class Estimator:
                 misses[held] = self._with_costs_of(timed, ~held).misses(timed)[held]
             expected = errors.of(error_drivers(timed.columns, timed.work, adjusted.costs))
             errors = errors.scaled(error_scale(misses - corrections, expected, timed.families, is_real))
-        own = (learner.to_dict(),) if learner else ()
+        own = (learner.to_dict() | {"inputs": FEATURES},) if learner else ()
         return Estimator(adjusted.costs, errors, self.stored_learners + own)
 
     def _learner(self, timed: Timed, misses: Floats, settings: Settings) -> tuple[Learner | None, Floats]:
@@ -127,14 +134,6 @@ class Estimator:
 
     def _with_costs_of(self, timed: Timed, is_used: Any) -> "Estimator":
         work, time_ms = timed.work.where(is_used), timed.columns.time_ms[is_used]
-        fitted = replace(self, costs=physics.fit_costs(work, time_ms, timed.weights[is_used], self.costs))
+        fitted = replace(self, costs=fit_costs(work, time_ms, timed.weights[is_used], self.costs))
         vars(fitted)["learners"] = self.learners
         return fitted
-
-
-def _shares(work: Work, demands: physics.Demands, physical_ms: Floats) -> Floats:
-    """Shares and ratios alone, so that twice the work gets the same correction."""
-    units, placement = np.array(list(demands.values())), work.placement
-    times_ms = np.concatenate([units, np.sort(units, axis=0)[-3:], [units.sum(axis=0)], work.loads_ms[PAID]])
-    ratios = placement.resident_warps, placement.lockstep, 1 / placement.waves, work.warp_efficiency
-    return np.concatenate([times_ms / physical_ms, ratios]).T

@@ -13,8 +13,7 @@ from dvfsmodel.profiles.profile import Profile
 
 # In log. Left at its default clocks, a card slows itself by up to this for hungry kernels.
 OWN_SLOWDOWN = 0.13
-RUNS_THAT_COUNT = 8  # of one program on different inputs
-REAL_KERNEL_WEIGHT = 3  # against a synthetic one's: real kernels are few, and they are what users ask about
+RUNS_THAT_COUNT = 4  # of one program on different inputs
 ESSENTIAL_COUNTS = ("warp_instructions", "dram_bytes", "shared_wavefronts", "l2_read_bytes")
 
 
@@ -73,8 +72,7 @@ def weights_of(kernels: Sequence[Profile]) -> Floats:
     """One program run on many inputs repeats itself, and counts as a few kernels."""
     programs = [kernel.kernel.partition("/")[0] for kernel in kernels]
     runs = Counter(programs)
-    kinds = np.array([1 if kernel.synthetic else REAL_KERNEL_WEIGHT for kernel in kernels])
-    return np.asarray(kinds * np.minimum(1.0, [RUNS_THAT_COUNT / runs[program] for program in programs]))
+    return np.minimum(1.0, [RUNS_THAT_COUNT / runs[program] for program in programs])
 
 
 def launch_key(profile: Profile) -> tuple[object, ...]:

@@ -21,6 +21,7 @@ from dvfsmodel.model.base_time.costs import (
     UNNAMED_UNIT,
 )
 from dvfsmodel.model.base_time.examples import ran_by_default
+from dvfsmodel.model.base_time.limits import is_estimated
 from dvfsmodel.model.base_time.work import clock_ratios
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.kinds import waits_for_others
@@ -30,6 +31,7 @@ SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
 COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
 # Above this tensor load, few warps keep many copies in flight, and occupancy tells nothing of DRAM's queues.
 TENSOR_KERNEL = 0.02
+DENSE = 0.2  # at this share of a floating-point peak, the operations are most of the work
 _IN_THE_SMS = (*SM_UNITS, UNNAMED_UNIT, BLOCKS)
 
 
@@ -39,11 +41,15 @@ class Move(NamedTuple):
     fixed_ms: Floats  # the launch, and waiting for other GPUs
     running_ms: Floats
     least_ms: Floats  # what the target's data sheet allows at best
+    # Between unlike SMs, where the counts tell all the work; else NaN.
+    counted_ms: Floats  # the target's time by the counts alone
+    counted_miss: Floats  # in log: how much longer than by its counts the launch took on the source
     dram_load: Floats  # NaN where the profile tells nothing of it
     l2_load: Floats
     sm_load: Floats  # of its busiest unit; NaN likewise
     arithmetic_load: Floats  # of its busiest floating-point pipe
     is_tensor: Floats
+    is_counted: Floats  # its instructions were
     occupancy: Floats
     scattered: Floats  # 0 to 1: from requests of whole lines to a sector for each thread
     l2_hit_rate: Floats  # of reads; 0 where unknown
@@ -80,7 +86,18 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     sectors_a_request = (columns.global_load_sectors + columns.global_store_sectors) / (requests + 1)
     is_own_work = np.array([not waits_for_others(profile.kernel) for profile in columns.profiles])
     is_tensor = loads[TENSOR] > TENSOR_KERNEL
+    is_counted = ~np.isnan(columns.warp_instructions)
+    sm_factor, counted_ms, counted_miss = _by_rates(loads, source, target), np.nan * ones, np.nan * ones
+    is_dense = (arithmetic > np.fmax(loads[DRAM], DENSE)) & ~is_tensor
+    if is_counted.any() or (is_dense.any() and not is_same_sm):
+        here, there = (by_counts(columns.profiles, gpu, ones, ones, costs) for gpu in (source, target))
+        sm_factor = np.where(is_counted, there.sm_side_ms / here.sm_side_ms, sm_factor)
+        is_told = np.where([*map(is_estimated, columns.profiles)], is_dense, is_dense | is_counted)
+        counted_ms = np.where(is_told & ~is_tensor & (not is_same_sm), there.time_ms, np.nan)
+        counted_miss = np.log(columns.time_ms / parts.counted_ms)
     return Move(
+        counted_ms=counted_ms,
+        counted_miss=counted_miss,
         fixed_ms=parts.launch_ms + parts.running_ms * ~is_own_work,
         running_ms=parts.running_ms * is_own_work,
         least_ms=_least_ms(columns, target) * is_own_work,
@@ -89,35 +106,30 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         sm_load=np.where(np.isnan(first_known(*sm_facts)) & (arithmetic == 0), np.nan, sm_load),
         arithmetic_load=arithmetic,
         is_tensor=ones * is_tensor,
+        is_counted=ones * is_counted,
         occupancy=np.where(is_tensor, np.nan, first_known(columns.occupancy, columns.occupancy_limit)),
         scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
         l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
         dram_factor=mem_ratio * width * source.default_mem_mhz / target.default_mem_mhz,
         l2_factor=core_ratio * l2_factor,
-        sm_factor=core_ratio * _sm_factor(columns, loads, source, target, costs),
+        sm_factor=core_ratio * sm_factor,
         l2_size_ratio=ones * source.l2_kib / target.l2_kib,
         is_held=np.array(list(map(_is_held, columns.profiles)), dtype=float),
         is_other_sm=ones * (not is_same_sm),
     )
 
 
-def _sm_factor(
-    columns: Columns, loads: dict[str, Floats], source: Gpu, target: Gpu, costs: CostsByKind
-) -> Floats:
-    """By the physics on both cards where instructions were counted, else by the rates of the busy units."""
+def _by_rates(loads: dict[str, Floats], source: Gpu, target: Gpu) -> Floats:
+    """How many times longer the SMs take, by the rates of their busy units."""
     whole = source.sms * source.default_core_mhz / (target.sms * target.default_core_mhz)
     before, after = _unit_rates(source), _unit_rates(target)
     ratios = np.array([[before[unit] / after[unit]] for unit in before])
     busy = np.array([loads[unit] for unit in before])
     busy[-1] = np.maximum(busy[-1], 0.1)  # an SM that seems idle does something unnamed
     weights = busy**SM_OVERLAP
-    by_rates = whole * ((weights * ratios**SM_OVERLAP).sum(axis=0) / weights.sum(axis=0)) ** (1 / SM_OVERLAP)
-    if np.isnan(columns.warp_instructions).all():
-        return np.asarray(by_rates)
-    ones = np.ones(len(columns))
-    here, there = (by_counts(columns.profiles, gpu, ones, ones, costs).sm_side_ms for gpu in (source, target))
-    return np.where(np.isnan(columns.warp_instructions), by_rates, there / here)
+    mean = ((weights * ratios**SM_OVERLAP).sum(axis=0) / weights.sum(axis=0)) ** (1 / SM_OVERLAP)
+    return np.asarray(whole * mean)
 
 
 def _unit_rates(gpu: Gpu) -> dict[str, float]:
@@ -130,7 +142,7 @@ def _unit_rates(gpu: Gpu) -> dict[str, float]:
         FP16: sm.fp16_lanes if sm.fp16_lanes > sm.special_lanes else sm.fp32_lanes / 2,
         TENSOR: sm.tensor_flops or 2 * sm.fp32_lanes,
         SHARED: 1,
-        UNNAMED_UNIT: (sm.issue_slots * sm.fp32_lanes) ** (1 / 3),  # as likely one of the three as another
+        UNNAMED_UNIT: sm.issue_slots**0.5,  # half of real kernels fill the issue slots first, and the rest L1
     }
 
 

@@ -14,8 +14,6 @@ from dvfsmodel.model.base_time.move import Move, move_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
-# In log. Between cards whose DRAM and SMs are further apart, one of them clearly takes over.
-WIDEST_GAP = 0.5
 LEAST_CLOCK = 0.6  # of an inferred one: as far as such an inference can plausibly be off
 _SM_FRACTIONS = tuple(f"{unit}_utilisation" for unit in ("sm", "l1", "fp32", "fp64", "fp16", "tensor"))
 
@@ -29,8 +27,7 @@ class Split(NamedTuple):
     full_sm_load: float = 0.8
     usual_sm_load: float = 0.3  # where the profile does not say
     usual_occupancy: float = 0.7
-    blind_dram_share: float = 0.25  # in log time, of a kernel that tells nothing of DRAM
-    blind_dram_share_other_sm: float = 0.25
+    blind_dram_share: float = 0.2  # in log time, of a kernel that tells nothing of DRAM
     queueing: float = 0.5  # the pressure on DRAM at which half of the waiting is in its queues, with idle SMs
     queueing_per_sm_load: float = 10.0
     queue_slack: float = 0.03  # keeps the pressure finite at full load
@@ -38,6 +35,8 @@ class Split(NamedTuple):
     nearly_held: float = 0.25  # what such data spills, over that size
     scattered_capacity_exponent: float = 0.3  # likewise for scattered reads of which half hit
     scattered_load: float = 0.5  # how much more scattered sectors load DRAM than their bytes do
+    counted_weight: float = 0.4  # between unlike SMs: of the counts' own estimate, against the moved time
+    counted_doubt: float = 0.7  # if that estimate missed the source by this much, its weight is halved
 
     def factor(self, move: Move) -> Floats:
         """How many times longer the launches run on the target."""
@@ -45,7 +44,7 @@ class Split(NamedTuple):
         waiting_factor = move.sm_factor * (move.dram_factor / move.sm_factor) ** queued
         factors = np.array([move.dram_factor, move.l2_factor, move.sm_factor, waiting_factor])
         factor = (terms * factors**self.overlap).sum(axis=0) ** (1 / self.overlap)
-        blind = move.sm_factor * (move.dram_factor / move.sm_factor) ** self.dram_share(move)
+        blind = move.sm_factor * (move.dram_factor / move.sm_factor) ** self.blind_dram_share
         return np.where(np.isnan(move.dram_load), blind, factor * self._capacity(move))
 
     def without_idling(self, move: Move) -> Move:
@@ -64,8 +63,7 @@ class Split(NamedTuple):
     def dram_share(self, move: Move) -> Floats:
         """In log time, for a small change of its rate."""
         terms, queued = self._terms(move)
-        blind = np.where(move.is_other_sm, self.blind_dram_share_other_sm, self.blind_dram_share).clip(max=1)
-        return np.where(np.isnan(move.dram_load), blind, terms[0] + queued * terms[-1])
+        return np.where(np.isnan(move.dram_load), self.blind_dram_share, terms[0] + queued * terms[-1])
 
     def _terms(self, move: Move) -> tuple[Floats, Floats]:
         """The shares of DRAM, L2, the SMs and waiting in the smooth maximum, and DRAM's share of the last."""
@@ -94,21 +92,29 @@ class MoveErrors(NamedTuple):
     """Half-widths of the 90% interval in log time, which add in quadrature. Calibration starts from these."""
 
     always: float = 0.03
-    share: float = 0.4  # of the gap between DRAM's factor and the SMs', for a kernel that leans on memory
-    blind_share: float = 0.7  # likewise, for one that tells nothing of DRAM
+    # These four are parts of the gap between DRAM's factor and the SMs'.
+    share: float = 0.4  # for a kernel that leans on memory
+    other_share: float = 0.2  # in its place, between unlike SMs
+    uncounted_share: float = 0.2  # for one whose instructions were not counted, as far as DRAM is not full
+    blind_share: float = 0.7  # for one that tells nothing of DRAM
     other_sm: float = 0.2  # another kind of SM: other code, other caches
-    unexplained: float = 0.6  # likewise, for the time that neither arithmetic nor DRAM accounts for
+    unexplained: float = 0.4  # likewise, for the time that neither arithmetic nor DRAM accounts for
+    uncounted: float = 0.4  # more of that, where instructions were not counted
 
     def of(self, move: Move) -> Floats:
         gap, is_blind = np.log(move.dram_factor / move.sm_factor) ** 2, np.isnan(move.dram_load)
-        leaning = np.fmax(move.dram_load, move.l2_load).clip(max=0.6) * ~is_blind
-        unexplained = move.is_other_sm * (1 - np.fmax(move.arithmetic_load, move.dram_load)) ** 2
+        leaning = gap * np.fmax(move.dram_load, move.l2_load) * ~is_blind
+        unexplained = (1 - np.fmax(move.arithmetic_load, move.dram_load)) ** 2
+        is_same_sm, is_uncounted = 1 - move.is_other_sm, 1 - move.is_counted
         drivers = [
             np.ones_like(gap),
-            gap.clip(max=WIDEST_GAP**2) * leaning,
+            leaning * is_same_sm,
+            leaning * move.is_other_sm,
+            gap * unexplained * is_uncounted * ~is_blind,
             gap * is_blind,
             move.is_other_sm,
-            unexplained,
+            unexplained * move.is_other_sm,
+            unexplained * move.is_other_sm * is_uncounted,
         ]
         return np.asarray(np.sqrt(np.square(self) @ drivers))
 
@@ -125,9 +131,11 @@ class Retargeting:
         return self.split.without_idling(move_of(columns, source, target, costs))
 
     def time_ms(self, move: Move) -> Floats:
-        return np.asarray(
-            np.maximum(move.fixed_ms + move.running_ms * self.split.factor(move), move.least_ms)
-        )
+        moved_ms = move.fixed_ms + move.running_ms * self.split.factor(move)
+        # Some of what the counts leave unexplained is the source card's own, and stays behind.
+        weight = self.split.counted_weight / (1 + (move.counted_miss / self.split.counted_doubt) ** 2)
+        blended_ms = first_known(moved_ms * (move.counted_ms / moved_ms) ** weight, moved_ms)
+        return np.maximum(blended_ms, move.least_ms)
 
     def moved(self, profiles: Sequence[Profile], source: Gpu, target: Gpu) -> tuple[list[Profile], Floats]:
         """Timed profiles of `source` as they would be on `target` at its default clocks, and the error."""
@@ -158,5 +166,9 @@ class Retargeting:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        split, errors = Split(**stored["split"]), MoveErrors(**stored["errors"])
+        numbers = {"counted_weight": 0.0, **stored["split"]}  # older models have none
+        split, errors = (
+            Split(**{name: numbers[name] for name in Split._fields if name in numbers}),
+            MoveErrors(**stored["errors"]),
+        )
         return cls(stored["costs"], split, errors, stored["guess_errors"])

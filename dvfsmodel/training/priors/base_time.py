@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.base_time import estimator_of, with_rates_of
 from dvfsmodel.model.base_time.costs import TYPICAL, costs_from, named_costs
 from dvfsmodel.model.base_time.estimator import GBDT, LARGEST_CORRECTION, SVR, Timed
 from dvfsmodel.model.base_time.examples import EXAMPLES, tensor_clock_ratio
+from dvfsmodel.model.base_time.features import FEATURES
+from dvfsmodel.model.base_time.fitting import fit_costs
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.model.learners import fit_learner, learner_from_dict
 from dvfsmodel.model.prior import Layer, Prior
@@ -78,7 +79,9 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     shared, share = dict(prior.shared), learner_trust(trials)
     generations = {name: dict(layer) for name, layer in prior.generations.items()}
     if stored := shared["source_learner"]:
-        shared["source_learner"] = learner_from_dict(stored).scaled(share).to_dict() if share else None
+        shared["source_learner"] = (
+            stored | learner_from_dict(stored).scaled(share).to_dict() if share else None
+        )
     new_card = new_card_error(trials, REFERENCE)
     for kind in EXAMPLES:
         errors, by_generation = fitted_errors(trials, kind, share, new_card)
@@ -99,7 +102,7 @@ def _fitted_costs(batches: Sequence[Timed], start: Floats) -> Floats:
     if not batches:
         return start
     time_ms, weights = np.hstack([(each.columns.time_ms, each.weights) for each in batches])
-    return physics.fit_costs(Work.joined([each.work for each in batches]), time_ms, weights, start)
+    return fit_costs(Work.joined([each.work for each in batches]), time_ms, weights, start)
 
 
 def _learner(prior: Prior, sources: Sequence[Source], settings: Settings) -> dict[str, Any] | None:
@@ -114,4 +117,6 @@ def _learner(prior: Prior, sources: Sequence[Source], settings: Settings) -> dic
     if not features:
         return None
     how: dict[str, Any] = {"weights": np.hstack(weights), "seed": settings.seed, "gbdt": GBDT, "svr": SVR}
-    return fit_learner(settings.algo, np.vstack(features), np.hstack(misses), **how).to_dict()
+    return fit_learner(settings.algo, np.vstack(features), np.hstack(misses), **how).to_dict() | {
+        "inputs": FEATURES
+    }

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import permutations
 from math import isclose, log
 from typing import Any, NamedTuple
@@ -19,8 +19,8 @@ from dvfsmodel.model.base_time.examples import (
     ran_by_default,
     weights_of,
 )
+from dvfsmodel.model.base_time.fitting import fit_robustly, log_slopes
 from dvfsmodel.model.base_time.move import Move
-from dvfsmodel.model.base_time.physics import fit_robustly
 from dvfsmodel.model.base_time.retarget import MoveErrors, Retargeting, Split
 from dvfsmodel.model.calibration import COVERAGE
 from dvfsmodel.model.prior import Prior
@@ -32,6 +32,7 @@ from dvfsmodel.training.priors.sources import Source
 
 NOISE = 0.05  # a miss in log time beyond which a kernel is taken to do something that the split lacks
 LEEWAY = 0.3  # how far, in log, a fit may move each of the split's numbers on weak evidence
+_SAME_WORK = {"warps": 0.0, "fp32_flops": 0.1, "warp_instructions": 0.5}  # how far each count may differ
 _SHARES = tuple(name for name in NUMERIC_FIELDS if name.endswith("_utilisation"))
 
 
@@ -62,16 +63,23 @@ def fit(sources: Sequence[Source], costs: Mapping[str, Any]) -> dict[str, Any]:
     fitted = Retargeting(costs, Split(), MoveErrors(), _guess_errors())
     if pairs := _joined([*_pairs(sources, fitted)]):
         # Only between cards with one kind of SM does a miss tell of the split, and not of other code.
-        # Bare times have a number of their own for unlike cards.
-        is_telling = (pairs.move.is_other_sm == 0) | np.isnan(pairs.move.dram_load)
-        weights, start = pairs.weights * is_telling / len(_VIEWS), np.array(Split())
-
-        def misses_of(numbers: Floats) -> Floats:
-            return pairs.misses(replace(fitted, split=Split(*numbers)))
-
-        numbers = fit_robustly(misses_of, weights, start, np.full(len(start), LEEWAY), NOISE)
-        fitted = replace(fitted, split=Split(*numbers.tolist()))
+        is_other_sm, is_informed = pairs.move.is_other_sm, ~np.isnan(pairs.move.dram_load)
+        is_blend = np.array([name.startswith("counted_") for name in Split._fields])
+        fitted = _refitted(
+            fitted, pairs, pairs.weights * (1 - is_other_sm) * is_informed / len(_VIEWS), ~is_blend
+        )
+        fitted = _refitted(fitted, pairs, pairs.weights * is_other_sm * pairs.move.is_counted, is_blend)
     return fitted.to_dict()
+
+
+def _refitted(start: Retargeting, pairs: Pairs, weights: Floats, is_free: Any) -> Retargeting:
+    def log_time(numbers: Floats) -> Floats:
+        return np.log(replace(start, split=Split(*numbers)).time_ms(pairs.move))
+
+    slopes = partial(log_slopes, log_time, places=range(len(is_free)))
+    measured, leeways = np.log(pairs.measured_ms), LEEWAY * is_free
+    numbers = fit_robustly(log_time, slopes, measured, weights, np.array(start.split), leeways, NOISE)
+    return replace(start, split=Split(*numbers.tolist()))
 
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> dict[str, Any]:
@@ -84,8 +92,8 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> dict[str, Any]:
     # The few real kernels that ran on unlike cards fill no pipe, so synthetic ones count there too.
     is_other_sm, is_real = pairs.move.is_other_sm, pairs.is_real == pairs.is_real.any()
     for terms, among in (
-        (("always", "share", "blind_share"), pairs.weights * (1 - is_other_sm) * is_real),
-        (("other_sm", "unexplained"), pairs.weights * is_other_sm),
+        (("always", "share", "uncounted_share", "blind_share"), pairs.weights * (1 - is_other_sm) * is_real),
+        (("other_sm", "other_share", "unexplained", "uncounted"), pairs.weights * is_other_sm),
     ):
         errors = fitted_terms(errors, terms, lambda each: each.of(pairs.move), misses, pairs.families, among)
     return replace(fitted, errors=errors).to_dict()
@@ -115,7 +123,8 @@ def _pairs(sources: Sequence[Source], retargeting: Retargeting) -> Iterator[Pair
 
 def _is_same_work(one: Profile, other: Profile) -> bool:
     """The public sets give one name to other inputs on other cards."""
-    return one.warps == other.warps and isclose(one.fp32_flops or 0, other.fp32_flops or 0, rel_tol=0.1)
+    counts = ((getattr(one, name), getattr(other, name), gap) for name, gap in _SAME_WORK.items())
+    return all(None in pair or isclose(*pair, rel_tol=gap) for *pair, gap in counts)
 
 
 def _joined(batches: Sequence[Pairs]) -> Pairs | None:
