@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from math import log
 
 import numpy as np
@@ -81,7 +80,9 @@ def launch_key(profile: Profile) -> tuple[object, ...]:
 
 def _timed(counts: Profile, row: Profile) -> Profile:
     measured = ("time_ms", "cache", "core_mhz", "mem_mhz", "requested_core_mhz")
-    return replace(counts, other_clocks=(), **{name: getattr(row, name) for name in measured})
+    return Profile.adopting(
+        vars(counts) | {name: getattr(row, name) for name in measured} | {"other_clocks": ()}
+    )
 
 
 EXAMPLES = {"counters": counted_examples, "source": interpreted_examples}
