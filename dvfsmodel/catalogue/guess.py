@@ -8,7 +8,7 @@ from math import log
 from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu, architecture
-from dvfsmodel.catalogue.lookup import bare_name
+from dvfsmodel.catalogue.lookup import name_key
 from dvfsmodel.catalogue.shipped import shipped_gpus
 
 # What a name says of the compute capability. The first that matches counts.
@@ -39,7 +39,7 @@ def capability_in_name(name: str) -> float | None:
 def nearest_gpu(name: str, among: Sequence[Gpu] = (), /, **known: Any) -> Gpu:
     """The shipped card that is most like one with this name and these of `Gpu`'s fields."""
     capability = known.get("compute_capability") or capability_in_name(name)
-    bare = bare_name(name)
+    bare = name_key(name)
 
     def distance(gpu: Gpu) -> float:
         figures = [(known.get(key), getattr(gpu, key), weight) for key, weight in _WEIGHTS.items()]
@@ -48,7 +48,7 @@ def nearest_gpu(name: str, among: Sequence[Gpu] = (), /, **known: Any) -> Gpu:
             total += OTHER_SM * max(0.0, log(core_mhz / (MOST_BOOST * gpu.top_core_mhz)))
         if capability:
             total += OTHER_SM * (architecture(capability) != architecture(gpu.compute_capability))
-            total += 1 - SequenceMatcher(None, bare, bare_name(gpu.title)).ratio()
+            total += 1 - SequenceMatcher(None, bare, name_key(gpu.title)).ratio()
         return total
 
     return min(among or shipped_gpus(), key=distance)

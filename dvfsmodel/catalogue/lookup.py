@@ -15,7 +15,7 @@ _NOT_TELLING = re.compile(r"nvidia|tesla|geforce|generation|[\W_]")
 
 def find_gpu(name: str) -> Gpu | None:
     """The entry with exactly this name, brand, case and punctuation aside. Never a sibling variant."""
-    return _by_name(user_gpus()).get(bare_name(name))
+    return _by_name(user_gpus()).get(name_key(name))
 
 
 def get_gpu(name: str) -> Gpu:
@@ -24,7 +24,7 @@ def get_gpu(name: str) -> Gpu:
     from difflib import get_close_matches
 
     known = _by_name(user_gpus())
-    near = dict.fromkeys(known[each].name for each in get_close_matches(bare_name(name), known, n=4))
+    near = dict.fromkeys(known[each].name for each in get_close_matches(name_key(name), known, n=4))
     hint = f" (nearest: {', '.join(near)})" if near else ""
     raise DvfsError(
         f"The GPU '{name}' is not in the catalogue{hint}. "
@@ -38,7 +38,7 @@ def canonical_name(name: str) -> str:
 
 
 def same_gpu(name: str, other: str) -> bool:
-    return name == other or bare_name(canonical_name(name)) == bare_name(canonical_name(other))
+    return name == other or name_key(canonical_name(name)) == name_key(canonical_name(other))
 
 
 def contradiction(
@@ -80,7 +80,7 @@ def nearest_clocks(mhz: float, supported_mhz: tuple[float, ...]) -> list[float]:
 
 
 @cache
-def bare_name(name: str) -> str:
+def name_key(name: str) -> str:
     """What tells one card's name from another's: "NVIDIA GeForce RTX 4090" and "rtx-4090" are alike."""
     return _NOT_TELLING.sub("", name.lower())
 
@@ -89,4 +89,4 @@ def bare_name(name: str) -> str:
 def _by_name(own: tuple[Gpu, ...]) -> dict[str, Gpu]:
     """The user's own entries come last, and so win a name that a shipped one also has."""
     gpus = (*catalogue(), *own)
-    return {bare_name(name): gpu for gpu in gpus for name in (*gpu.aliases, gpu.title, gpu.name)}
+    return {name_key(name): gpu for gpu in gpus for name in (*gpu.aliases, gpu.title, gpu.name)}

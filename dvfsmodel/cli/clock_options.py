@@ -13,7 +13,9 @@ _CLOCKS = "MHZ[,MHZ…]"
 CoreOption = Annotated[
     str | None, typer.Option(metavar=_CLOCKS, help="Core clocks. Default: the input's own, else the GPU's.")
 ]
-MemOption = Annotated[str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: likewise.")]
+MemOption = Annotated[
+    str | None, typer.Option(metavar=_CLOCKS, help="Memory clocks. Default: the input's own, else the GPU's.")
+]
 
 _MOST_MHZ = {"core": MOST_CORE_MHZ, "mem": MOST_MEM_MHZ}
 _MISTAKEN_UNITS = {"MHz": {"GHz": 1e3, "kHz": 1e-3, "Hz": 1e-6}, "W": {"kW": 1e3, "mW": 1e-3}}

@@ -1,7 +1,5 @@
 """dvfsmodel collect"""
 
-import signal
-import sys
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -24,10 +22,6 @@ if TYPE_CHECKING:
     from dvfsmodel.device.local import LocalGpu
 
 
-def _setting(*names: str, **more: Any) -> Any:
-    return typer.Option(*names, show_default=False, **more)
-
-
 @with_flags(launch_keywords)
 def collect(
     launch: dict[str, Any],
@@ -48,17 +42,29 @@ def collect(
             help="A .csv file, or a folder for it. Default: measurements.csv.",
         ),
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Start the table anew, whatever it holds.")] = False,
-    quick: Annotated[bool, typer.Option("--quick", help="The small suite of about 40 kernels.")] = False,
-    sweep: Annotated[bool, _setting("--sweep", help="An even grid of supported clock pairs.")] = False,
-    core: Annotated[str | None, _setting(metavar="MHZ[,MHZ…]", help="These core clocks.")] = None,
-    mem: Annotated[str | None, _setting(metavar="MHZ[,MHZ…]", help="These memory clocks.")] = None,
-    power_limit: Annotated[str | None, _setting(metavar="W[,W…]", help="These power limits.")] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Discard the existing table and start again.")
+    ] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Measure the small suite of about 40 kernels.")
+    ] = False,
+    sweep: Annotated[
+        bool, typer.Option("--sweep", help="Measure at an even grid of supported clock pairs.")
+    ] = False,
+    core: Annotated[
+        str | None, typer.Option(metavar="MHZ[,MHZ…]", help="Measure at these core clocks.")
+    ] = None,
+    mem: Annotated[
+        str | None, typer.Option(metavar="MHZ[,MHZ…]", help="Measure at these memory clocks.")
+    ] = None,
+    power_limit: Annotated[
+        str | None, typer.Option(metavar="W[,W…]", help="Measure under these power limits.")
+    ] = None,
     erase_locks: Annotated[
-        bool, _setting("--erase-locks", help="Sweep despite someone else's lock.")
+        bool, typer.Option("--erase-locks", help="Sweep even if that erases someone else's clock lock.")
     ] = False,
     user: Annotated[
-        str | None, _setting(metavar="NAME", help="Run as this user. Default: sudo's caller.")
+        str | None, typer.Option(metavar="NAME", help="Run as this user. Default: sudo's caller.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and its duration.")] = False,
     gpu: Annotated[
@@ -66,13 +72,16 @@ def collect(
     ] = None,
     device: DeviceOption = 0,
     shard: Annotated[
-        str | None, typer.Option(metavar="K/N", help="Every Nth kernel from K (from 0).")
+        str | None,
+        typer.Option(metavar="K/N", help="Measure every Nth kernel, starting at number K (from 0)."),
     ] = None,
-    cache: Annotated[Cache, typer.Option(help="cold flushes L2 before each launch.")] = Cache.warm,
+    cache: Annotated[Cache, typer.Option(help="With cold, L2 is flushed before each launch.")] = Cache.warm,
     energy: Annotated[bool, typer.Option(help="Measure power, at 0.3 s a row.")] = True,
     counts: Annotated[
         Counts,
-        typer.Option(help="Counters from Nsight Compute (all, quick), counts from the source, or none."),
+        typer.Option(
+            help="Take counts from Nsight Compute (all, or the quick few), from the source, or not at all."
+        ),
     ] = Counts.all,
     timeout: Annotated[
         float,
@@ -151,7 +160,6 @@ def _run(
     from dvfsmodel.collector.kernels import collect_kernels, failures_path
     from dvfsmodel.collector.program import collect_program
 
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if program:
         done = collect_program(plan, local, program)
     else:

@@ -49,8 +49,10 @@ def evaluate(
         tuple[float, float] | None,
         typer.Option(metavar="CORE MEM", help="The pair whose row is the profile. Default: the GPU's own."),
     ] = None,
-    summary: Annotated[bool, typer.Option("--summary", help="Only a row for each method.")] = False,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Folds at a time; -1 is one on each core.")] = -1,
+    summary: Annotated[bool, typer.Option("--summary", help="Print only one row for each method.")] = False,
+    jobs: Annotated[
+        int, typer.Option(metavar="N", help="How many folds to run at once; -1 is one on each core.")
+    ] = -1,
     plot: PlotOption = None,
     force: ForceOption = False,
     form: FormatOption = Format.table,

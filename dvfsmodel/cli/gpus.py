@@ -11,7 +11,7 @@ from dvfsmodel.cli.output import Format, FormatOption, note, print_records
 def gpus(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME", help="List only these cards.", show_default=False),
+        typer.Argument(metavar="NAME", help="List only these cards."),
     ] = None,
     add: Annotated[
         Path | None,

@@ -22,13 +22,13 @@ def _checked_plot_path(path: Path | None) -> Path | None:
 GpuOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The GPU to answer for: see `dvfsmodel gpus`.")
 ]
-ModelOption = Annotated[str | None, typer.Option(metavar="DIR", help="A model that `train` wrote.")]
+ModelOption = Annotated[str | None, typer.Option(metavar="DIR", help="Use a model that `train` wrote.")]
 PlotOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", callback=_checked_plot_path, help="Also draw it, to PNG, SVG or PDF."),
 ]
 WholeProgramOption = Annotated[
-    bool, typer.Option("--whole-program", help="One answer for all the kernels together.")
+    bool, typer.Option("--whole-program", help="Give one answer for all the kernels together.")
 ]
 
 
@@ -41,7 +41,6 @@ def input_keywords(
         typer.Argument(
             metavar="INPUT",
             help=".cu, .cuh or .ptx files, traces, profiler exports, logs, tables, or -- and a program.",
-            show_default=False,
         ),
     ] = None,
     static: Annotated[
@@ -58,11 +57,13 @@ def input_keywords(
     ] = None,
     measured_on: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The GPU, where the file does not say."),
+        typer.Option(metavar="NAME", help="The GPU that the input was measured on, if it does not say."),
     ] = None,
     measured_at: Annotated[
         str | None,
-        typer.Option(metavar="CORE/MEM", help="The clocks, where the file does not say."),
+        typer.Option(
+            metavar="CORE/MEM", help="The clocks in MHz that it was measured at, if it does not say."
+        ),
     ] = None,
 ) -> dict[str, Any]:
     """The flags as keywords of `dvfsmodel.profile`."""

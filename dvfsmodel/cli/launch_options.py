@@ -7,21 +7,20 @@ import typer
 
 from dvfsmodel.errors import DvfsError
 
-
-def _option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
 KernelOption = Annotated[
     list[str] | None,
-    _option("--kernel", metavar="NAME", help="Only this kernel: k, ns::k, k<float, 4>. Can be repeated."),
+    typer.Option(
+        "--kernel", metavar="NAME", help="Take only this kernel: k, ns::k or k<float, 4>. Can be repeated."
+    ),
 ]
-GridOption = Annotated[str | None, _option("--grid", metavar="X[,Y[,Z]]", help="Blocks in the grid.")]
-BlockOption = Annotated[str | None, _option("--block", metavar="X[,Y[,Z]]", help="Threads in a block.")]
-SharedOption = Annotated[int | None, _option("--shared", metavar="BYTES", help="Dynamic shared memory.")]
+GridOption = Annotated[str | None, typer.Option("--grid", metavar="X[,Y[,Z]]", help="Blocks in the grid.")]
+BlockOption = Annotated[str | None, typer.Option("--block", metavar="X[,Y[,Z]]", help="Threads in a block.")]
+SharedOption = Annotated[
+    int | None, typer.Option("--shared", metavar="BYTES", help="Dynamic shared memory for each block.")
+]
 ArgOption = Annotated[
     list[str] | None,
-    _option(
+    typer.Option(
         "--arg",
         metavar="NAME=VALUE",
         help="A parameter, by name or position from 0. KERNEL.NAME=VALUE is for one kernel alone, "
@@ -30,15 +29,16 @@ ArgOption = Annotated[
 ]
 BufferOption = Annotated[
     list[str] | None,
-    _option("--buffer", metavar="NAME=BYTES", help="A buffer's size, in place of the one worked out."),
+    typer.Option("--buffer", metavar="NAME=BYTES", help="A buffer's size, in place of the one worked out."),
 ]
-DefineOption = Annotated[list[str] | None, _option("-D", metavar="NAME[=VALUE]", help="Define a macro.")]
-IncludeOption = Annotated[list[Path] | None, _option("-I", metavar="DIR", help="Look for headers here.")]
+DefineOption = Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=VALUE]", help="Define a macro.")]
+IncludeOption = Annotated[list[Path] | None, typer.Option("-I", metavar="DIR", help="Look for headers here.")]
 MainArgsOption = Annotated[
-    str | None, _option("--main-args", metavar='"…"', help="The command line of the file's main.")
+    str | None, typer.Option("--main-args", metavar='"…"', help="The command line of the file's main.")
 ]
 NoMainOption = Annotated[
-    bool, _option("--no-main", help="Run no host code: assume the launches, even if the file has a main.")
+    bool,
+    typer.Option("--no-main", help="Run no host code: assume the launches, even if the file has a main."),
 ]
 
 

@@ -26,7 +26,10 @@ def predict(
     mem: MemOption = None,
     power_limit: Annotated[
         str | None,
-        typer.Option(metavar="W[,W…]", help="Power limits, as nvidia-smi -pl sets them. Default: likewise."),
+        typer.Option(
+            metavar="W[,W…]",
+            help="Power limits, as nvidia-smi -pl sets them. Default: the input's own, else the GPU's.",
+        ),
     ] = None,
     whole_program: WholeProgramOption = False,
     gpu: GpuOption = None,

@@ -27,7 +27,7 @@ def profile(
     force: ForceOption = False,
     form: FormatOption = Format.table,
 ) -> None:
-    """How fast each kernel is, what slows it, and what mending that would gain. --plot draws the roofline.
+    """How fast each kernel is, what limits it, and what each fix would save. --plot draws the roofline.
 
     Example: dvfsmodel profile examples/matmul.cu --gpu v100 --arg n=1024
     """

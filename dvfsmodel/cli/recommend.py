@@ -46,7 +46,10 @@ def recommend(
     ] = Objective.energy,
     max_slowdown: Annotated[
         str | None,
-        typer.Option(metavar="5%", help="Against the input's own setting, else the GPU's default."),
+        typer.Option(
+            metavar="5%",
+            help="The most slowdown to allow, against the input's own setting, else the GPU's default.",
+        ),
     ] = None,
     power_cap: Annotated[
         float | None, typer.Option(metavar="W", help="The most that the GPU may draw.")
@@ -55,10 +58,14 @@ def recommend(
         Knob, typer.Option(help="What to set: the clocks, or a limit for nvidia-smi -pl.")
     ] = Knob.clocks,
     whole_program: WholeProgramOption = False,
-    static_power: Annotated[float, typer.Option(metavar="W", help="The rest of the node's draw.")] = 0.0,
-    host_time: Annotated[float, typer.Option(metavar="S", help="Time that no GPU clock changes.")] = 0.0,
+    static_power: Annotated[
+        float, typer.Option(metavar="W", help="Add the power that the rest of the node draws.")
+    ] = 0.0,
+    host_time: Annotated[
+        float, typer.Option(metavar="S", help="Add seconds of host work that no GPU clock changes.")
+    ] = 0.0,
     pareto: Annotated[
-        bool, typer.Option("--pareto", help="Print the front of time against energy instead.")
+        bool, typer.Option("--pareto", help="Print the Pareto front of time and energy.")
     ] = False,
     gpu: GpuOption = None,
     model: ModelOption = None,
@@ -143,13 +150,9 @@ def _print_commands(records: Sequence[Record], gpu: "Gpu", form: Form, knob: Kno
     if knob is Knob.power_limit:
         commands = words(gpu, power_limit_w=record["power_limit_w"])
     else:  # the input's own clock may be one that was observed, and that cannot be set
-        core_mhz = nearest_clocks(record["core_mhz"], gpu.core_clocks_mhz)
-        commands = words(
-            gpu,
-            ClockPair(
-                record["core_mhz"] if record["core_mhz"] in core_mhz else core_mhz[-1], record["mem_mhz"]
-            ),
-        )
+        nearest = nearest_clocks(record["core_mhz"], gpu.core_clocks_mhz)
+        core_mhz = record["core_mhz"] if record["core_mhz"] in nearest else nearest[-1]
+        commands = words(gpu, ClockPair(core_mhz, record["mem_mhz"]))
     print(*commands.lines, sep="\n")
     saving = "" if record["energy_saving"] is None else f", energy saving {record['energy_saving']:+z.1%}"
     note(f"On the {gpu.name}: slowdown {record['slowdown']:+z.1%}{saving} ({record['basis']}).")

@@ -9,7 +9,7 @@ from dvfsmodel.collector.plan import COMPILE_S, Plan
 from dvfsmodel.collector.session import Collection, OnProgress, Session, open_session
 from dvfsmodel.collector.workloads import check_all_found, launch_id, prepare_all
 from dvfsmodel.compiler.launch import Launch, LaunchRequest
-from dvfsmodel.device.counters import Counter
+from dvfsmodel.device.counters import LaunchCounter
 from dvfsmodel.device.local import LocalGpu
 from dvfsmodel.device.options import Counts, KernelFailure, Setting, UnsteadyClock
 from dvfsmodel.device.power import has_power_sensor
@@ -36,7 +36,7 @@ class _Run:
     def __init__(self, session: Session, requests: Sequence[LaunchRequest], on_progress: OnProgress) -> None:
         self._session, self._requests, self._on_progress = session, requests, on_progress
         self._plan, self._table, self._gpu = session.plan, session.table, session.local.gpu
-        self._counter = Counter(session.local, self._plan.method)
+        self._counter = LaunchCounter(session.local, self._plan.method)
         self._wants_power = self._plan.method.energy and has_power_sensor(session.nvml)
         self._done_s, self._left_s = 0.0, self._plan.duration_s(len(requests))
         self._launches: dict[str, Launch] = {}

@@ -21,7 +21,7 @@ from dvfsmodel.profiles.names import LISTED_NAMES, bare_name, listed
 from dvfsmodel.profiles.profile import Profile
 
 if TYPE_CHECKING:
-    from dvfsmodel.compiler.program.build import Program
+    from dvfsmodel.compiler.program.build import HostBuild
 
 Item = TypeVar("Item", Kernel, Reading, Launch)
 Counted = TypeVar("Counted", Launch, Profile)
@@ -90,7 +90,7 @@ def _seems_to_have_main(request: LaunchRequest) -> bool:
     return re.search(rb"\bmain\s*\(", request.path.read_bytes()) is not None
 
 
-def _build_program(request: LaunchRequest, gpu: Gpu) -> "Program":
+def _build_program(request: LaunchRequest, gpu: Gpu) -> "HostBuild":
     from dvfsmodel.compiler.program.build import build_program
 
     return build_program(replace(request, kernel=None, newest_cuda=None), gpu)

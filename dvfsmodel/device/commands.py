@@ -40,12 +40,15 @@ def smi_commands(gpu: Gpu, clocks: ClockPair | None = None, power_limit_w: float
         notes = [f"These lines are for device {local[0].index}. The others are {others}."] if others else []
     else:
         card, persistent, limit_w = "0", False, gpu.power_limit_w
-        notes = [f"For -i 0, put the UUID that `nvidia-smi -L` gives the {gpu.name}: CUDA counts otherwise."]
+        notes = [
+            "Replace -i 0 with the card's UUID from `nvidia-smi -L`, as CUDA may number GPUs differently."
+        ]
     # Without persistence mode, a GPU that nothing uses forgets its settings as soon as nvidia-smi exits.
     mode_back = "--persistence-mode=0" if local else ""
     steps = [] if persistent else [("--persistence-mode=1", mode_back)]
     if clocks:
         steps += _clock_steps(gpu, clocks)
+        notes += _doubts(gpu)
     if power_limit_w:
         steps.append((f"--power-limit={power_limit_w:g}", f"--power-limit={limit_w:g}" if limit_w else ""))
     return Commands(
@@ -65,6 +68,7 @@ def slurm_commands(gpu: Gpu, clocks: ClockPair | None = None, power_limit_w: flo
     version = slurm_version()
     core, both = f"--gpu-freq={clocks.core_mhz:.0f}", f",memory={clocks.mem_mhz:.0f}"
     notes = ["Slurm sets the clocks only for steps that srun starts, not for a batch script's own commands."]
+    notes += _doubts(gpu)
     if version is None or version < FIRST_SLURM_WITH_LOCKS:
         if version is None and not _lowers_memory(gpu, clocks):
             notes.append(f"No Slurm was found here. For 26.05 or later, leave out '{both}'.")
@@ -88,6 +92,15 @@ def slurm_version() -> SlurmVersion | None:
             return None
     match = re.search(rb"(\d+)\.(\d+)", asked.stdout)
     return (int(match[1]), int(match[2])) if match else None
+
+
+def _doubts(gpu: Gpu) -> list[str]:
+    if gpu.clocks_from != "measurements":
+        return []
+    return [
+        f"The {gpu.name}'s clocks are those of its measurements, which may have been overclocked. The driver "
+        "takes only pairs that `nvidia-smi -q -d SUPPORTED_CLOCKS` lists: `dvfsmodel gpus --add` reads yours."
+    ]
 
 
 def _clock_steps(gpu: Gpu, clocks: ClockPair) -> list[tuple[str, str]]:

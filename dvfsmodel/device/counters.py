@@ -30,7 +30,7 @@ LAUNCHES_A_RUN = 300
 _OTHER_METRICS = [name for name in METRICS if name not in QUICK_METRICS]
 
 
-class Counter:
+class LaunchCounter:
     """Says once that the counters cannot be had, and counts from the source from then on."""
 
     def __init__(self, local: LocalGpu, method: Method) -> None:

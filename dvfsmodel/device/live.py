@@ -33,7 +33,7 @@ def measure_source(request: LaunchRequest, device: int = 0, *, counters: bool = 
         worker.start()  # CUDA starts while the compiler and the interpreter load and work
         from dvfsmodel.compiler.prepare import prepare_launches
         from dvfsmodel.compiler.program.sampling import merged
-        from dvfsmodel.device.counters import Counter, from_source
+        from dvfsmodel.device.counters import LaunchCounter, from_source
         from dvfsmodel.emulator.emulate import emulate
 
         launches = prepare_launches(request, local.gpu, newest_cuda=newest_cuda(local))
@@ -46,7 +46,7 @@ def measure_source(request: LaunchRequest, device: int = 0, *, counters: bool = 
             pool.shutdown(cancel_futures=True)
         if counters:
             worker.stop()
-            counted = Counter(local, Method()).count([ready[index] for index in rows])
+            counted = LaunchCounter(local, Method()).count([ready[index] for index in rows])
             counts = dict(zip(rows, (each for some in counted for each in some), strict=True))
     for index, row in rows.items():
         if counted_row := counts[index]:

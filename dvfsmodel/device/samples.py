@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.device.options import STEADY_CLOCK
+from dvfsmodel.profiles.student import student_t
 
 # Half the width of the 95% interval at which more samples stop paying, relative to the time.
 PRECISION = 0.002
@@ -16,9 +17,6 @@ BUDGET_MS = 100.0
 FEWEST_SAMPLES = 3
 # Cut from each end before averaging, so that an interrupt or a page fault does not move the time.
 TRIMMED_SHARE = 0.2
-# Student's 97.5% quantile as a series in one over the degrees of freedom, within 1% from two on. Importing
-# SciPy for it would take longer than timing a kernel.
-_T_QUANTILE = (1.59, 2.556, 2.822, 2.372, 1.96)
 
 
 class Sample(NamedTuple):
@@ -63,4 +61,4 @@ def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
     middle = np.sort(values)[cut : count - cut]
     spread = np.clip(values, middle[0], middle[-1]).std(ddof=1)
     standard_error = spread * np.sqrt(count) / len(middle)
-    return float(middle.mean()), float(np.polyval(_T_QUANTILE, 1 / (len(middle) - 1)) * standard_error)
+    return float(middle.mean()), float(student_t(len(middle) - 1) * standard_error)

@@ -10,7 +10,7 @@ from dvfsmodel.catalogue.possible import Quantity, impossible, possible_range
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.groups import numbered
-from dvfsmodel.readers.rows import Counters, Row, RowColumns, column, make_rows, place, whole_numbers
+from dvfsmodel.readers.rows import NamedColumns, Row, RowColumns, column, make_rows, place, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import NOT_UTF8
 from dvfsmodel.readers.spellings import FRACTIONS
@@ -23,7 +23,7 @@ _WORK = ("warp_instructions", "dram_bytes", "dram_read_bytes", "fp32_flops", "gl
 
 def checked_rows(sheet: Sheet, numbers: Mapping[str, Floats], **others: Sequence[Any]) -> list[Row]:
     """The sheet's rows, from columns under Profile's names. `kernel` is among `others`."""
-    counters, kernels = Counters(numbers, len(sheet.lines)), others["kernel"]
+    counters, kernels = NamedColumns(numbers, len(sheet.lines)), others["kernel"]
 
     def refuse_any(wrong: NDArray[np.bool_], name: str, cause: str) -> None:
         if wrong.any():

@@ -1,7 +1,7 @@
 """DCGM's activity fields."""
 
 from dvfsmodel.profiles.columns import Floats, first_known
-from dvfsmodel.readers.rows import Counters
+from dvfsmodel.readers.rows import NamedColumns
 
 # Profile's field: the short name that `dcgmi dmon` prints, then the long ones.
 DCGM_NAMES = {
@@ -16,5 +16,5 @@ DCGM_NAMES = {
 DCGM_COLUMNS = tuple(name for names in DCGM_NAMES.values() for name in names)
 
 
-def dcgm_fields(columns: Counters) -> dict[str, Floats]:
+def dcgm_fields(columns: NamedColumns) -> dict[str, Floats]:
     return {field: first_known(*(columns[name] for name in names)) for field, names in DCGM_NAMES.items()}

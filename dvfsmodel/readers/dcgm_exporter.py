@@ -12,7 +12,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.readers.dcgm import DCGM_NAMES
 from dvfsmodel.readers.logs import Logged, interval_from_energy, log_rows
-from dvfsmodel.readers.rows import Counters, Row
+from dvfsmodel.readers.rows import NamedColumns, Row
 from dvfsmodel.readers.source import LINE_ENDS, Source
 
 _SAMPLE = re.compile(r"\s*(DCGM_FI_\w+(?:\{.*\})?)\s+(\S+)", re.IGNORECASE)
@@ -90,7 +90,7 @@ def _series(text: str) -> _Series | None:
 
 def _logged(device: str, readings: dict[_Series, list[float]]) -> Logged:
     scrapes = max(map(len, readings.values()))
-    columns = Counters({}, scrapes)
+    columns = NamedColumns({}, scrapes)
     for series, values in readings.items():
         scaled: Floats = np.pad(values, (0, scrapes - len(values)), constant_values=np.nan) * series.scale
         if series.column != "energy_mj":

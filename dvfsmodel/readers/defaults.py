@@ -29,8 +29,8 @@ def fill_in_defaults(rows: list[Row], expected: Gpu | None) -> None:
             facts = {fact: alike[0].get(fact) for fact in ("compute_capability", "sms")}
             _take_default_clocks(unclocked, gpu or guess_gpu(name, **facts))
     summarised = (row for row in rows if "run_of" in row and "timeline" not in row)
-    runs = grouped(summarised, lambda row: (row["run_of"], row.get("gpu"), row.get("program")))
-    for (file, *_), kernels in runs.items():
+    runs = grouped(summarised, lambda row: (row["run_of"], row.get("gpu")))
+    for (file, _), kernels in runs.items():
         if "logged" in kernels[0] or all(map(_COUNTED.isdisjoint, kernels)):
             _put_in_line(file, kernels)
 

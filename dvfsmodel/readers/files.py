@@ -28,13 +28,18 @@ class File:
     def name(self) -> str:
         return str(self.path)
 
+    def allow_unpacked(self, most_bytes: int) -> None:
+        """For a reader whose memory does not grow with the file."""
+        if isinstance(raw := getattr(self.stream, "raw", None), _Unzipped):
+            raw.most_bytes = most_bytes
+
 
 @contextmanager
 def opened(path: Path) -> Iterator[File]:
     if not path.exists():
         raise DvfsError(f"There is no file {path}. Check the path.")
     if path.stat().st_size > MOST_FILE_BYTES:
-        _refuse_too_large(path)
+        _refuse_too_large(path, MOST_FILE_BYTES)
     try:
         with ExitStack() as stack:
             stream: io.BufferedReader[Any]
@@ -49,18 +54,19 @@ def opened(path: Path) -> Iterator[File]:
 class _Unzipped(io.RawIOBase):
     def __init__(self, path: Path, zipped: BinaryIO) -> None:
         self._path, self._contents = path, gzip.GzipFile(fileobj=zipped)
+        self.most_bytes = MOST_FILE_BYTES
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        if self._contents.tell() > MOST_FILE_BYTES:
-            _refuse_too_large(self._path)
+        if self._contents.tell() > self.most_bytes:
+            _refuse_too_large(self._path, self.most_bytes)
         return self._contents.readinto(buffer)
 
 
-def _refuse_too_large(path: Path) -> NoReturn:
+def _refuse_too_large(path: Path, most_bytes: int) -> NoReturn:
     raise DvfsError(
-        f"{path} holds too much: the limit is {MOST_FILE_BYTES / 1e9:.0f} GB. Profile fewer steps or "
+        f"{path} holds too much: the limit is {most_bytes / 1e9:.0f} GB. Profile fewer steps or "
         "launches, or export a summary (nsys stats, ncu --print-summary per-kernel)."
     )

@@ -18,7 +18,7 @@ from dvfsmodel.profiles.profile import NUMERIC_FIELDS
 from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS, ncu_fields
 from dvfsmodel.readers.numbers import Column, read_numbers
-from dvfsmodel.readers.rows import Counters, Row, make_rows, place
+from dvfsmodel.readers.rows import NamedColumns, Row, make_rows, place
 from dvfsmodel.readers.source import MOST_ROWS, refuse_too_many
 from dvfsmodel.readers.units import Unit, parse_unit
 
@@ -96,7 +96,7 @@ class Report:
         )
         return _without_failed(self._without_cut_off(rows, owner), "time_ms" in set().union(*rows))
 
-    def _counters(self, owner: dict[tuple[str, str], NDArray[np.intp]]) -> Counters:
+    def _counters(self, owner: dict[tuple[str, str], NDArray[np.intp]]) -> NamedColumns:
         columns = {}
         for (metric, unit), (cells, lines) in self.readings.items():
             # Two sections have a "Memory Throughput": one in bytes a second, one as a percentage.
@@ -105,7 +105,7 @@ class Report:
                 columns[metric, unit] = Column(
                     metric, cells, lines, self._unit(metric, unit, lines[0]), whole
                 )
-        counters = Counters({}, len(self.launches))
+        counters = NamedColumns({}, len(self.launches))
         for key, values in zip(columns, read_numbers(list(columns.values()), self.file), strict=True):
             known = np.isfinite(values)
             counters.setdefault(key[0], counters.unknown.copy())[owner[key][known]] = values[known]

@@ -6,7 +6,7 @@ import numpy as np
 
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS
-from dvfsmodel.readers.rows import Counters
+from dvfsmodel.readers.rows import NamedColumns
 
 SCHEDULERS = 4  # in an SM, on every card that Nsight Compute supports
 _ELAPSED, _ACTIVE = ".avg.pct_of_peak_sustained_elapsed", ".avg.pct_of_peak_sustained_active"
@@ -144,7 +144,7 @@ def known_metric(printed: str) -> str | None:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def ncu_fields(metrics: Counters) -> dict[str, Floats]:
+def ncu_fields(metrics: NamedColumns) -> dict[str, Floats]:
     """Profile's fields from columns under the names of KNOWN_METRICS, already scaled."""
     got = {
         quantity: first_known(*(metrics[name.lower()] for name in names))

@@ -10,7 +10,7 @@ from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.names import source_name
 from dvfsmodel.readers.event_lists import event_rows, named_device, shapes
 from dvfsmodel.readers.nvprof_metrics import NVPROF_METRICS, nvprof_fields
-from dvfsmodel.readers.rows import Counters, Row, make_rows, whole_numbers
+from dvfsmodel.readers.rows import NamedColumns, Row, make_rows, whole_numbers
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source
 from dvfsmodel.readers.units import parse_unit
@@ -77,7 +77,7 @@ def kernel_metric_rows(sheet: Sheet, name_column: str) -> list[Row]:
     numbers: dict[tuple[str, str], int] = {}
     first = sheet.where([len(numbers) == numbers.setdefault(kernel, len(numbers)) for kernel in kernels])
     known = sheet.where([name.lower() in NVPROF_METRICS for name in sheet.text(name_column)])
-    metrics = Counters({}, len(numbers))
+    metrics = NamedColumns({}, len(numbers))
     cells = map(known.text, ("device", "kernel", name_column))
     for device, kernel, name, value in zip(
         *cells, known.numbers({"avg": ""}, counts=["avg"])["avg"], strict=True
@@ -112,7 +112,7 @@ def _devices(sheet: Sheet) -> list[str]:
 
 
 def _fields(sheet: Sheet, metrics: Mapping[str, Floats]) -> dict[str, Floats]:
-    return nvprof_fields(Counters(metrics, len(sheet.lines)), _devices(sheet))
+    return nvprof_fields(NamedColumns(metrics, len(sheet.lines)), _devices(sheet))
 
 
 def _rows(

@@ -9,7 +9,7 @@ import numpy as np
 from dvfsmodel.catalogue.lookup import find_gpu
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
-from dvfsmodel.readers.rows import Counters
+from dvfsmodel.readers.rows import NamedColumns
 
 _SAME = {
     "achieved_occupancy": "occupancy",
@@ -41,7 +41,7 @@ NVPROF_METRICS = (*_SAME, *_SECTORS, *_OTHERS.split())
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def nvprof_fields(metrics: Counters, gpus: Sequence[str | None]) -> dict[str, Floats]:
+def nvprof_fields(metrics: NamedColumns, gpus: Sequence[str | None]) -> dict[str, Floats]:
     """`metrics` may also hold `warps`, the number launched."""
 
     def by_warp(thread_instructions: Floats) -> Floats:

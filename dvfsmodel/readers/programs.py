@@ -6,7 +6,7 @@ from math import isclose
 
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.recognise import Table
-from dvfsmodel.readers.rows import Row, column, file_of, setting
+from dvfsmodel.readers.rows import Row, column, file_of, place, setting
 
 log = logging.getLogger(__name__)
 
@@ -31,12 +31,17 @@ def label_programs(tables: list[Table]) -> None:
     for rows in (rows for _, rows in exports if "time_ms" not in rows[0]):
         if len(owners := [runs for runs in programs if _is_part(rows, runs[0])]) == 1:
             owners[0].append(rows)
+    files = Counter(file_of(runs[0][0]) for runs in programs)
     for number, runs in enumerate(programs, 1):
+        first, label = runs[0][0], Row(program=number)
+        if files[file_of(first)] > 1 and first.get("run_of") == file_of(first):
+            label |= {"run_of": place(first)}
         for row in (row for rows in runs for row in rows):
-            row["program"] = number
+            row |= label
     if max(Counter(name for runs in programs for name in _kernels(runs[0])).values(), default=0) > 1:
-        files = ", ".join(dict.fromkeys(file_of(runs[0][0]) for runs in programs))
-        log.info(f"These are of different programs or inputs, so kernels of one name stay apart: {files}.")
+        log.info(
+            f"Kernels of one name stay apart, as there are {len(programs)} different programs or inputs."
+        )
 
 
 def is_same_run(summary: list[Row], other: list[Row]) -> bool:

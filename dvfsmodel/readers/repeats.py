@@ -9,6 +9,7 @@ import numpy as np
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.profiles.names import listed
+from dvfsmodel.profiles.student import student_t
 from dvfsmodel.readers.merge import SAME_TIME, combined, mean_launch, split_by_size
 from dvfsmodel.readers.rows import Row, launch_of, place, setting
 
@@ -101,7 +102,7 @@ def _repeated(rows: list[Row]) -> Row:
 
 
 def _half_interval(values: list[float]) -> float:
-    """Of their mean, at 95%. The quantile of Student's t is approximated to within 4%."""
+    """Of their mean, at 95%."""
     freedom, mean = len(values) - 1, sum(values) / len(values)
     variance = sum((value - mean) ** 2 for value in values) / freedom
-    return (1.96 + 2.4 / freedom + 8.3 / freedom**3) * sqrt(variance / len(values))
+    return student_t(freedom) * sqrt(variance / len(values))

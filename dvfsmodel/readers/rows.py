@@ -29,7 +29,7 @@ SETTING = ("core_mhz", "mem_mhz", "power_limit_w")
 _FIELDS = frozenset(field.name for field in fields(Profile))
 
 
-class Counters(dict[str, Floats]):
+class NamedColumns(dict[str, Floats]):
     """Columns by name. One that the file lacks is all NaN, so that formulas need no cases."""
 
     def __init__(self, columns: Mapping[str, Floats], length: int) -> None:
@@ -40,7 +40,7 @@ class Counters(dict[str, Floats]):
         return self.unknown
 
 
-class RowColumns(Counters):
+class RowColumns(NamedColumns):
     """The numbers of some rows, each column gathered when it is first asked for."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dvfsmodel.profiles.columns import Floats, first_known
 from dvfsmodel.readers.dcgm import DCGM_NAMES
-from dvfsmodel.readers.rows import Counters, Row
+from dvfsmodel.readers.rows import NamedColumns, Row
 
 Mask = NDArray[np.bool_]
 
@@ -21,7 +21,7 @@ USUAL_INTERVAL_MS = 1000
 # DRAM's share of its peak over the share of the time that it is busy, fitted on 25 programs on an A100.
 DRAM_OF_MEMORY_BUSY = 0.85
 _NEVER_ZERO = ("core_mhz", "mem_mhz", "requested_core_mhz", "requested_mem_mhz", "power_w", "power_limit_w")
-WHOLE_GPU_NOTE = "This is all that the GPU did while it was busy, not one kernel."
+WHOLE_GPU_NOTE = "This row covers the whole time that the GPU was busy."
 
 
 def busy_row(columns: Mapping[str, Floats], interval_ms: float | None) -> Row | None:
@@ -30,7 +30,7 @@ def busy_row(columns: Mapping[str, Floats], interval_ms: float | None) -> Row | 
     Columns have Profile's names, with NaN for unknown. Two more are the driver's shares of the time that a
     kernel ran (`busy`) and that DRAM was read or written (`memory_busy`).
     """
-    samples = Counters(columns, len(next(iter(columns.values()))))
+    samples = NamedColumns(columns, len(next(iter(columns.values()))))
     for name in samples.keys() & _NEVER_ZERO:
         samples[name] = np.where(samples[name] > 0, samples[name], np.nan)
     activity = np.fmax.reduce([samples[name] for name in ("busy", *DCGM_NAMES)])
@@ -71,7 +71,7 @@ def _busy_by_activity(activity: Floats) -> Mask:
     )
 
 
-def _busy_by_power(samples: Counters) -> Mask:
+def _busy_by_power(samples: NamedColumns) -> Mask:
     power_w = samples["power_w"]
     if not (known := _known(power_w)).size:
         return np.isfinite(power_w)

@@ -9,7 +9,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.readers.cells import blocks
 from dvfsmodel.readers.numbers import Column, read_numbers
-from dvfsmodel.readers.rows import Counters
+from dvfsmodel.readers.rows import NamedColumns
 from dvfsmodel.readers.source import MOST_ROWS, Source, refuse_too_many
 from dvfsmodel.readers.units import parse_unit
 
@@ -72,7 +72,7 @@ class Sheet:
     def text(self, name: str) -> list[str]:
         return list(map(str.strip, self.cells[name])) if name in self.cells else [""] * len(self.lines)
 
-    def numbers(self, units: Mapping[str, str | None], counts: Collection[str] = ()) -> Counters:
+    def numbers(self, units: Mapping[str, str | None], counts: Collection[str] = ()) -> NamedColumns:
         """Those of these columns that the file has. A unit of None must be named in each cell."""
         columns = []
         for name, unit in units.items():
@@ -81,7 +81,9 @@ class Sheet:
                 parsed = None if unit is None else parse_unit(unit)
                 columns.append(Column(name, self.cells[name], self.lines, parsed, whole))
         values: list[Floats] = read_numbers(columns, self.source.name, self.source.separator)
-        return Counters(dict(zip((column.name for column in columns), values, strict=True)), len(self.lines))
+        return NamedColumns(
+            dict(zip((column.name for column in columns), values, strict=True)), len(self.lines)
+        )
 
     def refuse(self, row: int, cause: str) -> NoReturn:
         raise DvfsError(f"{self.source.name}, line {self.lines[row]}: {cause}")

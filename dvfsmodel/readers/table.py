@@ -16,7 +16,7 @@ from dvfsmodel.profiles.profile import Dim3
 from dvfsmodel.profiles.shapes import dim3
 from dvfsmodel.readers.checks import checked_rows
 from dvfsmodel.readers.other_columns import other_columns, part_by_other_columns
-from dvfsmodel.readers.rows import Counters, Row
+from dvfsmodel.readers.rows import NamedColumns, Row
 from dvfsmodel.readers.samples import DRAM_OF_MEMORY_BUSY
 from dvfsmodel.readers.sheet import Sheet
 from dvfsmodel.readers.source import Source, key
@@ -54,7 +54,7 @@ def read_table(source: Source) -> list[Row]:
     sheet, spelt = _with_row_of_units(sheet, spelt)
     sheet = _without_total(sheet, spelt["kernel"].column, spelt.get("core_mhz", spelt["time_ms"]).column)
     read = sheet.numbers(dict(each for name, each in spelt.items() if name in NUMBERS))
-    numbers = Counters(
+    numbers = NamedColumns(
         {name: read[spelt[name].column] for name in spelt if name in NUMBERS}, len(sheet.lines)
     )
     ours = Sheet(source, {name: sheet.cells[each.column] for name, each in spelt.items()}, sheet.lines)
@@ -94,7 +94,7 @@ def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
     return texts
 
 
-def _use_stand_ins(numbers: Counters) -> None:
+def _use_stand_ins(numbers: NamedColumns) -> None:
     energy_mj, busy, memory_busy = (numbers.pop(name, numbers.unknown) for name in STAND_INS)
     with np.errstate(all="ignore"):
         numbers["power_w"] = first_known(numbers["power_w"], energy_mj / numbers["time_ms"])
@@ -102,7 +102,7 @@ def _use_stand_ins(numbers: Counters) -> None:
     numbers["dram_utilisation"] = first_known(numbers["dram_utilisation"], DRAM_OF_MEMORY_BUSY * memory_busy)
 
 
-def _settle_core(sheet: Sheet, numbers: Counters) -> list[bool]:
+def _settle_core(sheet: Sheet, numbers: NamedColumns) -> list[bool]:
     """Make `core_mhz` the clock that was seen, where one was. Gives the rows where it is only the most."""
     core_mhz, running_mhz = numbers["core_mhz"], numbers.pop("running_core_mhz", numbers.unknown)
     seen = np.isfinite(running_mhz)

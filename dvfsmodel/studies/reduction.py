@@ -93,9 +93,9 @@ def results(table: pd.DataFrame) -> pd.DataFrame:
     table = table.assign(predicted_ms=list(map(predicted_ms, table["kernel"], table["elements"])))
     pairs = ranked_pairs(table)
     log.info(
-        "The prediction ranks %d of the %d pairs of kernels rightly that differ by more than 20%%.",
-        pairs["right"].sum(),
+        "Of the %d pairs of kernels that differ by more than 20%%, the prediction ranks %d correctly.",
         len(pairs),
+        pairs["right"].sum(),
     )
     return table
 

@@ -78,3 +78,11 @@ result = smi_commands(local_gpus()[0].gpu, ClockPair(1200, 2619), 400)
     other, chosen = after(*apply)
     assert (other, chosen["core_lock"], chosen["power_limit_w"]) == (before[0], 1200, 400)
     assert after(*undo) == before
+
+
+@pytest.mark.parametrize("words", [smi_commands, slurm_commands])
+def test_clocks_that_the_driver_may_not_list_come_with_a_warning(monkeypatch, words):
+    monkeypatch.setattr(commands, "slurm_version", lambda: (23, 11))
+    for name, is_doubted in ("gtx980", True), ("v100", False):
+        notes = words(get_gpu(name), get_gpu(name).default_clocks).notes
+        assert ("SUPPORTED_CLOCKS" in " ".join(notes)) == is_doubted

@@ -72,7 +72,7 @@ def test_a_decode_steps_products_wait_for_dram():
     )
     assert longest.dram_bytes == pytest.approx(2 * 4096 * 14336, rel=0.1)
     assert longest.tensor_utilisation < 0.1
-    assert "estimated from its shapes" in longest.notes[0]
+    assert "estimated from the operator's shapes" in longest.notes[0]
 
 
 def test_counters_and_kernels_of_no_known_kind_are_left_alone():

@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -74,3 +75,10 @@ def test_a_pipe_is_read_without_importing_pandas():
     )
     run = subprocess.run([sys.executable, "-c", code], input=TABLE, capture_output=True, text=True)
     assert run.stdout == "1.5 False\n"
+
+
+def test_a_trace_may_unpack_to_more_than_other_files(read, monkeypatch):
+    trace = Path(__file__).parent.parent.parent / "examples/trace.json"
+    monkeypatch.setattr(files, "MOST_FILE_BYTES", 70_000)
+    assert trace.stat().st_size > 2 * 70_000
+    assert read({"trace.json.gz": gzip.compress(trace.read_bytes())})

@@ -79,6 +79,11 @@ def test_summaries_of_different_programs_or_inputs_keep_their_own_kernels(tmp_pa
     ]
 
 
+def test_the_summaries_of_one_file_are_told_apart_by_their_lines(read):
+    profiles = read({"notes.txt": summary(a=2) + "Processing\n" + summary(a=200)}, measured_on="h100")
+    assert [each.timeline.device.rpartition(", ")[2] for each in profiles] == ["line 2:0", "line 5:0"]
+
+
 def test_summaries_of_one_program_are_repeats_or_refine_each_other(read):
     first, again, slower = summary(a=2, b=1), summary(a=2.1, b=1), summary(a=3, b=1.2)
     assert [each.time_ms for each in read(first, again)] == pytest.approx([2.05, 1])

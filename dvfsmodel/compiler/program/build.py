@@ -27,20 +27,20 @@ _SKIPPED = re.compile(r"(cublas|cusparse|cusolver|cufft|cudnn|curand|nccl)[A-Z]\
 _HIDING_LAUNCHES = re.compile(r"cudaGraph(AddNode|ExecKernelNodeSet)\w*|cudaLibrary\w*")
 
 
-class Program(NamedTuple):
+class HostBuild(NamedTuple):
     library: Path | None
     runtime: Path | None
     failure: str | None
     sources: cache.Sources
 
 
-def build_program(request: LaunchRequest, gpu: Gpu) -> Program:
+def build_program(request: LaunchRequest, gpu: Gpu) -> HostBuild:
     if not (nvcc := toolchain.find_nvcc()):
-        return Program(None, None, "nvcc needs g++ to build it", {})
+        return HostBuild(None, None, "nvcc needs g++ to build it", {})
     key = cache.make_key("main", compile_key(request, gpu), cache.file_digests([request.path.absolute()]))
     built, sources = cache.remembered(key, lambda: _build(request, nvcc, toolchain.ptx_target(gpu)))
     library, runtime = (built[name] and Path(built[name]) for name in ("library", "runtime"))
-    return Program(library, runtime, built["failure"], sources)
+    return HostBuild(library, runtime, built["failure"], sources)
 
 
 def _build(request: LaunchRequest, program: Path, target: str) -> cache.Made:

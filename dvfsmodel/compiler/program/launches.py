@@ -16,7 +16,7 @@ from dvfsmodel.compiler.parameters import kernel_name
 from dvfsmodel.compiler.processes import beside
 from dvfsmodel.compiler.program import results
 from dvfsmodel.compiler.program.answers import Answers
-from dvfsmodel.compiler.program.build import Program
+from dvfsmodel.compiler.program.build import HostBuild
 from dvfsmodel.compiler.program.calls import Call, Layout, calls_by_kernel, kernel_number
 from dvfsmodel.compiler.program.cub import with_workspace
 from dvfsmodel.compiler.program.endings import breakdown, uncounted_work, warnings_about, why_no_launch
@@ -109,7 +109,7 @@ class MainRun:
         return launches
 
 
-def run_main(program: Program, compiled: Compiled, request: LaunchRequest, gpu: Gpu) -> MainRun:
+def run_main(program: HostBuild, compiled: Compiled, request: LaunchRequest, gpu: Gpu) -> MainRun:
     run = MainRun(dict(program.sources))
     try:
         if program.failure:
@@ -120,7 +120,7 @@ def run_main(program: Program, compiled: Compiled, request: LaunchRequest, gpu: 
     return run
 
 
-def _record(run: MainRun, program: Program, answers: Answers, request: LaunchRequest) -> None:
+def _record(run: MainRun, program: HostBuild, answers: Answers, request: LaunchRequest) -> None:
     started_ns = time.time_ns()
     once = partial(record, program, (request.path.stem, *request.main_args), answers)
     run.sources[cache.PASSING] = cache.PASSING

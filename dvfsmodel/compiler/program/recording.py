@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from dvfsmodel.compiler.processes import child, kill, later
 from dvfsmodel.compiler.program.answers import WORD_BYTES, Answers
-from dvfsmodel.compiler.program.build import Program
+from dvfsmodel.compiler.program.build import HostBuild
 from dvfsmodel.errors import DvfsError
 
 PROCESSOR_LIMIT_S = 30
@@ -47,7 +47,7 @@ class Recording:
     has_started: bool = False
 
 
-def record(program: Program, words: Sequence[str], answers: Answers, *, is_second: bool) -> Recording:
+def record(program: HostBuild, words: Sequence[str], answers: Answers, *, is_second: bool) -> Recording:
     """`words` are the command line, which may end in `< FILE`."""
     recording = Recording()
     with ExitStack() as stack:
@@ -98,7 +98,7 @@ def record(program: Program, words: Sequence[str], answers: Answers, *, is_secon
     return recording
 
 
-def _settings(program: Program, words: Sequence[str], is_second: bool) -> dict[str, object]:
+def _settings(program: HostBuild, words: Sequence[str], is_second: bool) -> dict[str, object]:
     machine_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return {
         "path": sys.path,

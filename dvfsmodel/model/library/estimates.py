@@ -25,7 +25,7 @@ WAITING = dict.fromkeys(UNITS, 0.0) | {
     "clock": 1,
 }
 WAITING_SMS = 16  # where its grid is unknown
-NOTE = "Its counts and utilisations are estimated from its {}, not measured."
+NOTE = "Counts and utilisations are estimated from the {}, not measured."
 
 
 def with_estimates(profiles: Sequence[Profile]) -> list[Profile]:
@@ -41,7 +41,9 @@ def with_estimates(profiles: Sequence[Profile]) -> list[Profile]:
             indices, group, np.transpose([*fields.values()]).tolist(), strict=True
         ):
             known = {field: value for field, value in zip(fields, values, strict=True) if value == value}
-            basis = "shapes" if profile.operation else "name and launch" if profile.grid else "name"
+            basis = (
+                "operator's shapes" if profile.operation else "name and launch" if profile.grid else "name"
+            )
             estimated[index] = replace(
                 profile, cache="warm", notes=(*profile.notes, NOTE.format(basis)), **known
             )
@@ -73,7 +75,8 @@ def _fields(profiles: list[Profile], gpu: Gpu) -> dict[str, Floats]:
         np.array([each.operation and each.operation.product_flops for each in profiles], dtype=float)
         * seen.share
     )
-    dram_bytes, l2_bytes = shares["dram"] * peak_bytes, shares["l2"] * sm_cycles * L2_BYTES_PER_SM_CYCLE
+    dram_bytes = shares["dram"] * peak_bytes  # all of which passes through L2
+    l2_bytes = np.maximum(shares["l2"] * sm_cycles * L2_BYTES_PER_SM_CYCLE, dram_bytes)
     l2_write_bytes = np.minimum(l2_bytes, shares["writes"] * dram_bytes)
     return {
         "dram_utilisation": shares["dram"],

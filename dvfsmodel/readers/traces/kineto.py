@@ -63,10 +63,10 @@ _decode = msgspec.json.Decoder(Piece, strict=False).decode
 
 
 def pieces(file: File) -> Iterator[Piece]:
+    file.allow_unpacked(MOST_BYTES)
     text, total = file.stream.read(PIECE_BYTES).removeprefix(b"\xef\xbb\xbf"), 0
     while more := file.stream.read(PIECE_BYTES):
-        if (total := total + len(more)) > MOST_BYTES:
-            raise DvfsError(f"{file.name} unpacks to over {MOST_BYTES / 1e9:.0f} GB. Profile fewer steps.")
+        total += len(more)
         # A cut inside an event leaves brackets or quotes open, so only one between two events decodes.
         for cut in _cuts(text):
             try:
