@@ -16,17 +16,17 @@ TIMING_NOISE = 0.004
 MOST_REPEATS = 4  # more than these tell the mean better, but the formula cannot follow it any closer
 # So far from the base in log clock a card is in an idle state, which the formula follows less and less well.
 FAR, FAR_NOISE = float(np.log(4)), 0.1
-SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])
+SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.5, 0.7, 0.007, 0.03, 0.4])
 TAIL_DEGREES = 8  # of Student's t: timings that contradict the profile overrule it
 MAX_STEPS = 8  # `refined` has a millisecond
-_SETTLED = 0.05  # a gain in chi-squared that is not worth another step
+_SETTLED = 0.2  # a gain in chi-squared that is not worth another step
 _SINGLE: Any = np.float32  # three times as fast, and far more precise than any timing
 _STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0], dtype=_SINGLE)[:, None]
 
-# A poor profile, known by an error above the usual, leaves the limits of the SMs and above all of DRAM open.
-_USUAL_ERROR, _OPENED = 0.2, np.array([1, 2, 0, 0, 0, 0, 0, 0])[:, None]
-# From a profile alone the knee is rounded off, to hedge on its place. Timings place it.
-_SHARPENING = 0.6 * (np.array(SHAPE) == "sharpness")[:, None]
+# A poor profile, known by an error above the usual, leaves the limits of the SMs and of DRAM open.
+_USUAL_ERROR, _OPENED = 0.2, np.array([1, 1, 0, 0, 0, 0, 0, 0])[:, None]
+# From a profile alone a curve hedges, with a rounded knee and a latency of both clocks. Timings need no hedge.
+_UNHEDGING = np.array([0, 0, 0.5, 0, 0.4, 0, 0, 0])[:, None]
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)
 _SHARE_SHIFTS = (0, 0), (-4, 0), (-1.5, 0), (1.5, 0), (3, 0), (6, 0), (0, 3), (0, 9)
@@ -97,7 +97,7 @@ def fit_timings(
     shapes = prior
     if len(core) > 1:
         spread = SHAPE_SPREAD[:, None] * np.clip(error.core / _USUAL_ERROR, 1, 3) ** _OPENED
-        start, tail = within_limits(prior + _SHARPENING), TAIL_DEGREES * spread**2
+        start, tail = within_limits(prior + _UNHEDGING), TAIL_DEGREES * spread**2
         numbers = start, tail, core, mem, log_time - log_time[0], variance**-0.5, shares
         shapes = _fit_shapes(_Problem(*(each.astype(_SINGLE) for each in numbers))).astype(np.float64)
     misses = log_time - Terms(shapes, core, mem).log_time

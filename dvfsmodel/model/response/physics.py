@@ -56,6 +56,7 @@ PARAMETERS = {
     "launch_us": Parameter(0, 1, 2, 1),
     "host": Parameter(-1, 1, FIXED, 0.3),
     "host_by_activity": Parameter(-3, 2, FIXED, 0.3),
+    "host_by_load": Parameter(0, 1, FIXED, 0.3),
     "host_without_activity": Parameter(0, FIXED, FIXED, FIXED, 1),  # 1 takes an unsampled job as fully active
     "serial": Parameter(-2, 1, 0.5, 0.2, _NONE),
     "serial_if_quiet": Parameter(4, 1, FIXED, 0.3),
@@ -123,7 +124,7 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
     fixed = (
         np.exp(by.fixed)
         + minimum(np.exp(by.launch_us) / seen.time_us, 1)
-        + sampled * np.exp(by.host + by.host_by_activity * (seen.activity - 1))
+        + sampled * np.exp(by.host + by.host_by_activity * (seen.activity - 1) + by.host_by_load * seen.load)
         + unsampled * np.exp(by.serial + by.serial_if_quiet * clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
     )
     host = (
