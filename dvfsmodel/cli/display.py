@@ -78,7 +78,12 @@ def _print_parts(parts: Sequence[Record], with_limits: bool) -> None:
     full = [row for row in parts if "basis" in row]
     cells = _launch_cells(full) | _setting_cells(full, with_limits) | _figure_cells(full, False)
     cells["power"] = lambda row: _power(row).partition(" (")[0]
-    for name in ("90% interval", "energy", *["mem_mhz"] * (len({row["mem_mhz"] for row in full}) == 1)):
+    for name in (
+        "90% interval",
+        "ratio",
+        "energy",
+        *["mem_mhz"] * (len({row["mem_mhz"] for row in full}) == 1),
+    ):
         cells.pop(name, None)
     columns = _columns(parts, cells)
     columns |= {"launches": list(map(_launches, parts)), "share": [f"{row['share']:.1%}" for row in parts]}

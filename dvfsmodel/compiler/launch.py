@@ -25,7 +25,7 @@ class LaunchRequest:
     grid: Dim3 | None = None
     block: Dim3 | None = None
     shared_bytes: int | None = None  # dynamic
-    args: Mapping[str | int, ArgumentValue] = field(default_factory=dict)
+    args: Mapping[Any, ArgumentValue] = field(default_factory=dict)
     buffer_bytes: Mapping[str | int, int] = field(default_factory=dict)
     defines: tuple[str, ...] = ()
     include_dirs: tuple[Path, ...] = ()

@@ -19,10 +19,12 @@ from dvfsmodel.compiler.selection import no_kernel, select_kernels, unused_templ
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import LISTED_NAMES, bare_name, listed
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.tables.names import short_name
 
 if TYPE_CHECKING:
     from dvfsmodel.compiler.program.build import HostBuild
 
+LONGEST_NAME = 80
 Item = TypeVar("Item", Kernel, Reading, Launch)
 Counted = TypeVar("Counted", Launch, Profile)
 Result = TypeVar("Result")
@@ -58,7 +60,8 @@ def prepare(request: LaunchRequest, gpu: Gpu) -> Prepared:
         kernels, unlaunched = run.chosen(kernels, compiled, is_named=bool(request.kernels))
         warnings = run.warnings + unlaunched
         if not kernels and not request.kernels:
-            raise DvfsError("\n".join([*warnings, str(no_kernel(request, gpu, compiled))]))
+            why = f"\nIts main gave no launch: {run.failure}" if run.failure else ""
+            raise DvfsError(f"{no_kernel(request, gpu, compiled)}{why}")
 
     def launches_of(reading: Reading) -> list[Launch]:
         if run and reading.kernel.entry in run.calls:
@@ -109,7 +112,10 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
         try:
             results.append(work(item))
         except DvfsError as error:
-            failures.append(str(error) if str(error).startswith(item.name + " ") else f"{item.name}: {error}")
+            cause = (
+                str(error).removeprefix(item.name) if str(error).startswith(item.name + " ") else f": {error}"
+            )
+            failures.append(short_name(item.name, LONGEST_NAME) + cause)
     if failures and not results:
         raise DvfsError("\n".join(failures[:LISTED_NAMES]))
     return results, [f"Left out: {failure}" for failure in failures]
@@ -118,9 +124,11 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
 def leaving_out(kept: list[Counted], launched: list[str]) -> list[Counted]:
     """With the kernels that were `launched` and are not among them added to each one's `left_out`."""
     names = {each.kernel if isinstance(each, Profile) else each.name for each in kept}
-    if not (lost := list(dict.fromkeys(bare_name(name) for name in launched if name not in names))):
+    lost = dict.fromkeys(bare_name(name) for name in launched if name not in names)
+    if not (kept and lost):
         return kept
-    return [replace(each, left_out=listed([*filter(None, [each.left_out]), *lost])) for each in kept]
+    left_out = listed([*filter(None, [kept[0].left_out]), *lost])
+    return [replace(each, left_out=left_out) for each in kept]
 
 
 def _file_warnings(compiled: Compiled, request: LaunchRequest, has_run: bool) -> list[str]:

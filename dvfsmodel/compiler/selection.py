@@ -52,6 +52,7 @@ def _compile(request: LaunchRequest, gpu: Gpu) -> Compiled:
 
 def no_kernel(request: LaunchRequest, gpu: Gpu, compiled: Compiled, wanted: str | None = None) -> DvfsError:
     own = [kernel for kernel in compiled.kernels if not kernel.is_of_library]
+    own = [kernel for kernel in own if wanted or kernel.entry not in compiled.borrowed]
     unused = unused_templates(compiled)
     if unused := [use for use in unused if not wanted or use in _uses(compiled, wanted)]:
         return DvfsError(
@@ -68,9 +69,10 @@ def no_kernel(request: LaunchRequest, gpu: Gpu, compiled: Compiled, wanted: str 
             f"{request.path} has no kernel that compiles. Mend this first:\n{compiled.host_error}"
         )
     missing = compiled.missing_headers and f", or -I with the folder of {listed(compiled.missing_headers)}"
+    whole = " To measure what it launches elsewhere, build it and pass it after --." * compiled.has_main
     return DvfsError(
         f"{request.path} has no kernel. Pass a file with a __global__ function, "
-        f"-D for any macro that hides one{missing or ''}."
+        f"-D for any macro that hides one{missing or ''}.{whole}"
     )
 
 

@@ -1,6 +1,7 @@
 """Everything that a launch sets for one kernel: its parameters, and the GPU variables that it reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from dvfsmodel.compiler.assume.usage import Usage, slot
@@ -21,7 +22,7 @@ class Input(NamedTuple):
 class Signature:
     inputs: list[Input]  # the parameters come first
 
-    @property
+    @cached_property
     def fields(self) -> dict[str, Field]:
         """By slot."""
         return {
@@ -30,6 +31,8 @@ class Signature:
 
     def find(self, key: str | int) -> dict[str, Field]:
         """The fields, by slot, that an `--arg` means. A struct's name or position means all of its own."""
+        if key in self.fields:  # unlike a name, a slot is never shared, as by the members of a tuple
+            return {str(key): self.fields[str(key)]}
         head, dot, rest = str(key).partition(".")
         for position, item in enumerate(self.inputs):
             name = item.parameter.name

@@ -102,7 +102,9 @@ class _Cells:
 
     def values(self, file_mark: str | None) -> Floats:
         mark = self.marks if len(self.marks) == 1 else file_mark
-        values = np.array(self.with_point if self.with_point and mark == "." else self._plain(mark), float)
+        values: Floats = np.array(
+            self.with_point if self.with_point and mark == "." else self._plain(mark), float
+        )
         if (huge := abs(values) > _MOST).any():
             cell = self.distinct[huge.argmax()]
             raise DvfsError(f"{self.column.about(cell, self.file)}, which is too large. Correct that cell.")

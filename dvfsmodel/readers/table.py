@@ -163,10 +163,10 @@ def _shapes(sheet: Sheet, name: str) -> list[Dim3 | None]:
 
 
 def _decoded(sheet: Sheet, name: str, kind: type) -> list[Any]:
-    decode, values = msgspec.json.Decoder(kind).decode, []
+    values: list[Any] = []
     try:
         for text in _texts(sheet, name):
-            values.append(text and decode(text))
+            values.append(text and msgspec.json.decode(text, type=kind))
     except msgspec.DecodeError as error:
         sheet.refuse(len(values), f"{name} is not as dvfsmodel wrote it ({error}). Delete that column.")
     return values

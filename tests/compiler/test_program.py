@@ -208,6 +208,24 @@ def test_helpers_in_c_and_features_that_cuda_removed_are_built_with_it(tmp_path)
     assert launch.variables["image"].textures == (0,)
 
 
+def test_kernels_in_the_file_beside_a_header_are_the_programs_too(tmp_path, integers, caplog):
+    (tmp_path / "step.cuh").write_text("void step(float* a, int n);\n")
+    (tmp_path / "step.cu").write_text("""#include "step.cuh"
+        static __global__ void push(float* a, int n) { if (threadIdx.x < n) a[threadIdx.x] += 1; }
+        __global__ void unused(float* a) { *a = 0; }
+        void step(float* a, int n) { push<<<3, 64>>>(a, n); }""")
+    (tmp_path / "solve.h").write_text("void solve(float* a);\n")
+    (tmp_path / "solve.cpp").write_text(
+        '#include "step.cuh"\nvoid solve(float* a) { step(a, 50), step(a, 50); }'
+    )
+    (tmp_path / "main.cu").write_text(
+        '#include "solve.h"\nint main() { float* a; cudaMalloc(&a, 256); solve(a); }'
+    )
+    [launch] = run(None, tmp_path / "main.cu")
+    assert (summary([launch]), integers(launch)) == ([("push", 3, 64, 2, "main")], {"n": 50})
+    assert "unused" not in caplog.text
+
+
 def test_a_main_that_cannot_be_built_or_run_is_one_line(source, caplog):
     broken = source("__global__ void k(int* a) { *a = 1; }\nint main() { k<<<1, size>>>(0); }\n")
     with caplog.at_level(logging.WARNING):

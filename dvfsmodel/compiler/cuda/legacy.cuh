@@ -43,7 +43,7 @@ DVFSMODEL_FETCH(tex1D)
 DVFSMODEL_FETCH(tex2D)
 DVFSMODEL_FETCH(tex3D)
 
-// CUB's functors of before CUDA 13. Behind a using-directive, they give way to those of an older CUB.
+// CUB's and Thrust's functors of before CUDA 13. Behind a using-directive, they give way to those of an older CUB.
 #if __CUDACC_VER_MAJOR__ >= 13
 #define DVFSMODEL_FUNCTOR(name, result)                                               \
   struct name {                                                                       \
@@ -61,4 +61,18 @@ DVFSMODEL_FUNCTOR(Inequality, a != b)
 }  // namespace dvfsmodel
 using namespace dvfsmodel;
 }  // namespace cub
+namespace thrust {
+namespace dvfsmodel {
+template <class A, class Result> struct unary_function { typedef A argument_type; typedef Result result_type; };
+template <class A, class B, class Result> struct binary_function {
+  typedef A first_argument_type;
+  typedef B second_argument_type;
+  typedef Result result_type;
+};
+template <class T> struct identity {
+  __host__ __device__ const T& operator()(const T& value) const { return value; }
+};
+}  // namespace dvfsmodel
+using namespace dvfsmodel;
+}  // namespace thrust
 #endif

@@ -1,13 +1,12 @@
 """One source file, compiled for one card."""
 
 import logging
-import os
 import re
 import tempfile
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +24,7 @@ from dvfsmodel.compiler.cuda.frontend import (
 )
 from dvfsmodel.compiler.cuda.host_launches import launched_blocks
 from dvfsmodel.compiler.cuda.key import compile_key
+from dvfsmodel.compiler.cuda.neighbours import companions, includer
 from dvfsmodel.compiler.cuda.nvcc import Nvcc
 from dvfsmodel.compiler.cuda.nvrtc import Nvrtc
 from dvfsmodel.compiler.cuda.outline import Outline
@@ -36,7 +36,6 @@ from dvfsmodel.compiler.processes import beside, later
 from dvfsmodel.errors import DvfsError
 
 LARGEST_FILE_BYTES = 32 << 20
-MOST_NEIGHBOURS = 1000  # searched for one that includes a file that does not compile alone
 PATIENCE_S = 3  # then the user is told what takes so long
 
 
@@ -54,6 +53,8 @@ class Compiled:
         default_factory=dict
     )  # what each `--kernel 'k<...>'` turned out to be
     has_main: bool = False
+    companions: list[str] = field(default_factory=list)  # the other CUDA files of its program
+    borrowed: frozenset[str] = frozenset()  # the entries that are theirs
     missing_headers: list[str] = field(default_factory=list)
     host_error: str | None = None  # the first in code that was then left out
 
@@ -62,7 +63,25 @@ def compile_file(request: LaunchRequest, gpu: Gpu) -> Compiled:
     _check_paths(request)
     # With the content in the key, going back to an earlier version of the file finds its build too.
     key = cache.make_key(compile_key(request, gpu), cache.file_digests([request.path.absolute()]))
-    return _from_json(*cache.remembered(key, lambda: _build(request, gpu)))
+    compiled = _from_json(*cache.remembered(key, lambda: _build(request, gpu)))
+    for path in map(Path, compiled.companions):
+        with suppress(DvfsError):  # its launches are then named as not counted
+            alone = replace(request, path=path, kernel=None, runs_main=False)
+            compiled = _joined(compiled, compile_file(alone, gpu))
+    return compiled
+
+
+def _joined(own: Compiled, other: Compiled) -> Compiled:
+    entries = {kernel.entry for kernel in own.kernels}
+    new = [kernel for kernel in other.kernels if kernel.entry not in entries]
+    return replace(
+        own,
+        kernels=own.kernels + new,
+        borrowed=own.borrowed | {kernel.entry for kernel in new},
+        sources={**other.sources, **own.sources},
+        parameters=other.parameters | own.parameters,
+        variables=other.variables | own.variables,
+    )
 
 
 def _check_paths(request: LaunchRequest) -> None:
@@ -117,8 +136,8 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
     try:
         ptx, debug_ptx, host_errors = device_code(frontend, source, outline, with_algorithms=runs_main)
     except CompileError as error:
-        if includer := _includer(request.path):
-            raise DvfsError(f"{error}\nIt may be only a part: try {includer}, which includes it.") from error
+        if whole := includer(request.path):
+            raise DvfsError(f"{error}\nIt may be only a part: try {whole}, which includes it.") from error
         raise
     instances = list(filter(names_an_instance, request.kernels))
     wanted = re.findall(rf"{WANTED_VARIABLE}(\d+) = ([\w$]+)", ptx)
@@ -130,6 +149,9 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
         },
         "host_blocks": launched_blocks(outline),
         "has_main": has_main,
+        "companions": [
+            str(each) for each in companions(source.user_files) if runs_main and each.suffix == ".cu"
+        ],
         "host_error": str(host_errors[0]) if host_errors else None,
         "missing_headers": list(filterfalse(is_for_the_host, source.missing_headers)),
     }
@@ -141,15 +163,6 @@ def _build_source(request: LaunchRequest, frontend: Frontend) -> tuple[dict[str,
         }
         built["variables"] = {name: asdict(variable) for name, variable in debug.variables().items()}
     return built, files_read(source, include_dirs)
-
-
-def _includer(path: Path) -> Path | None:
-    include = re.compile(rb'(?m)^\s*#\s*include\s*["<](?:.*/)?' + re.escape(os.fsencode(path.name)) + b'[">]')
-    for other in islice(sorted(path.parent.glob("*.cu")), MOST_NEIGHBOURS):
-        with suppress(OSError), other.open("rb") as file:
-            if other != path and include.search(file.read(1 << 16)):
-                return other
-    return None
 
 
 def files_read(source: Source, include_dirs: list[Path]) -> list[Path]:

@@ -103,13 +103,14 @@ class Answers:
     @cached_property
     def _initial(self) -> dict[str, bytes]:
         """An address in an initialiser reads as zero."""
-        found = declared_variables(self._compiled.kernels[0].ptx)
+        modules = dict.fromkeys(kernel.ptx for kernel in self._compiled.kernels)
         return {
             lasting_name(name): b"".join(
                 literal(value if isinstance(value, int | float) else 0, variable.type).tobytes()
                 for value in variable.initial
             )
-            for name, variable in found.items()
+            for ptx in modules
+            for name, variable in declared_variables(ptx).items()
         }
 
 

@@ -13,6 +13,7 @@ from dvfsmodel.compiler.cuda.diagnostics import read_errors
 from dvfsmodel.compiler.cuda.frontend import main_file
 from dvfsmodel.compiler.cuda.key import compile_key
 from dvfsmodel.compiler.cuda.module import files_read
+from dvfsmodel.compiler.cuda.neighbours import companions
 from dvfsmodel.compiler.cuda.nvcc import Nvcc
 from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.compiler.processes import beside, run_tool
@@ -81,25 +82,12 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
         missing = f" ({', '.join(source.missing_headers)} not found: pass -I)" * bool(source.missing_headers)
         raise DvfsError(f"it does not compile{missing}: {_first_error(nvcc.unlinked(output, include_dirs))}")
     objects = ["main.o"]
-    for number, companion in enumerate(_companions(source.user_files)):
+    for number, companion in enumerate(companions(source.user_files)):
         files.append(companion)
         (nvcc.folder / (name := f"part{number}{companion.suffix}")).write_text(f'#include "{companion}"\n')
         if nvcc.run(*flags, name, virtual=True)[0]:
             objects.append(f"part{number}.o")
     return objects
-
-
-def _companions(user_files: frozenset[str]) -> list[Path]:
-    """The sources that have the names of included headers, beside them or in `src` beside their folder."""
-    headers = [Path(file) for file in sorted(user_files) if Path(file).suffix in (".h", ".hpp")]
-    included = {Path(file).resolve() for file in user_files}
-    candidates = (
-        (folder / (header.stem + suffix)).resolve()
-        for header in headers
-        for folder in (header.parent, header.parent / ".." / "src")
-        for suffix in (".c", ".cc", ".cpp", ".cu")
-    )
-    return [path for path in dict.fromkeys(candidates) if path.is_file() and path not in included]
 
 
 def _link(nvcc: Nvcc, objects: list[str], runtime: Path) -> Path:

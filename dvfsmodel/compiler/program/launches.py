@@ -32,9 +32,8 @@ _SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
 
 @dataclass
 class MainRun:
-    """Without any `calls`, `warnings` says why."""
-
     sources: dict[str, str | None]
+    failure: str | None = None  # why there are no `calls`
     warnings: list[str] = field(default_factory=list)
     calls: dict[str, list[Call]] = field(default_factory=dict)  # by entry, in the order of the first launches
     other_calls: dict[str, list[Call]] = field(default_factory=dict)  # of the second run
@@ -50,7 +49,8 @@ class MainRun:
         """The kernels that get a row, in the order of their launches, and warnings about the others."""
         launched = [kernel for entry in self.calls for kernel in kernels if kernel.entry == entry]
         seen = {bare_name(kernel.name) for kernel in launched}
-        rest = [each for each in kernels if each not in launched and (is_named or not each.is_of_library)]
+        own = [each for each in kernels if not (each.is_of_library or each.entry in compiled.borrowed)]
+        rest = [each for each in (kernels if is_named else own) if each not in launched]
         if not self.calls:
             return rest, []
         assumed = [
@@ -116,6 +116,7 @@ def run_main(program: HostBuild, compiled: Compiled, request: LaunchRequest, gpu
             raise DvfsError(program.failure)
         _record(run, program, Answers(compiled, gpu), request)
     except DvfsError as error:
+        run.failure = str(error)
         run.warnings = [f"The launches are assumed, as main in {request.path.name} gave none: {error}"]
     return run
 

@@ -13,7 +13,7 @@ from dvfsmodel.compiler.assume.launch import complete_launch
 from dvfsmodel.compiler.assume.memory import last_thread, reach_bytes
 from dvfsmodel.compiler.assume.reading import Reading
 from dvfsmodel.compiler.assume.usage import AXES, slot
-from dvfsmodel.compiler.launch import Argument, ArgumentValue, Launch, LaunchRequest
+from dvfsmodel.compiler.launch import Argument, Launch, LaunchRequest
 from dvfsmodel.compiler.occupancy import ceil_div
 from dvfsmodel.compiler.parameters import BFLOAT16, lasting_name
 from dvfsmodel.compiler.program.arguments import Memory
@@ -90,7 +90,7 @@ class Recorded:
             request,
             grid=grid,
             block=request.block or shape.block,
-            args={**request.args, **self._named(known)},
+            args={**request.args, **known},
         )
         launch = complete_launch(self.reading, asked, gpu)
         values = {
@@ -98,11 +98,10 @@ class Recorded:
             if key in unknown and key not in given
         }  # fmt: skip
         flags = [f"--grid {limits.shape_text(launch.grid)}"] * (grid is None)
-        flags += [f"--arg {name}={value}" for name, value in self._named(values).items()]
+        flags += [f"--arg {self.reading.signature.fields[key].name}={value}" for key, value in values.items()]
         note = f"assumed {' '.join(flags)}, as main works that out from results, which are not computed"
-        return replace(request, grid=launch.grid, args={**request.args, **self._named(values)}), (
-            note,
-        ) * bool(flags)
+        assumed = replace(request, grid=launch.grid, args={**request.args, **values})
+        return assumed, (note,) if flags else ()
 
     def _shape(
         self, request: LaunchRequest, shape: Shape, before: dict[str, int], after: dict[str, int], gpu: Gpu
@@ -111,10 +110,8 @@ class Recorded:
         block, grid, shared_bytes = request.block or shape.block, shape.grid, shape.shared_bytes
         if (block, after) != (shape.block, before):
             bare = LaunchRequest(path=request.path)
-            old = complete_launch(
-                self.reading, replace(bare, block=shape.block, args=self._named(before)), gpu
-            )
-            new = complete_launch(self.reading, replace(bare, block=block, args=self._named(after)), gpu)
+            old = complete_launch(self.reading, replace(bare, block=shape.block, args=before), gpu)
+            new = complete_launch(self.reading, replace(bare, block=block, args=after), gpu)
             x, y, z = (
                 # A grid that strides over the work may have been chosen for its own sake.
                 side
@@ -144,9 +141,6 @@ class Recorded:
             if reach_bytes(accesses, now) > reach_bytes(accesses, was):
                 outgrown.add(key)
         return outgrown
-
-    def _named(self, integers: dict[str, int]) -> dict[str | int, ArgumentValue]:
-        return {self.reading.signature.fields[key].name: value for key, value in integers.items()}
 
 
 def launch_flags(reading: Reading, launch: Launch) -> str:

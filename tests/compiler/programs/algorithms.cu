@@ -1,6 +1,8 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 
+struct Old : thrust::unary_function<int, int> {};  // which CUDA 13 no longer has
+
 int main() {
   int n = 1 << 22, *a, *b;
   void* workspace;
