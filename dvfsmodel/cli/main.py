@@ -58,6 +58,7 @@ def _build_app(first_word: str) -> typer.Typer:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # whatever the locale, as files are
     logging.basicConfig(format="%(message)s")
     logging.getLogger("dvfsmodel").setLevel(logging.INFO)
     for name in ("SIGTERM", "SIGHUP"):  # as on Ctrl-C, compilers stop and temporary folders go

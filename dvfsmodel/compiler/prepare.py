@@ -124,7 +124,7 @@ def each_kernel(items: list[Item], work: Callable[[Item], Result]) -> tuple[list
 def leaving_out(kept: list[Counted], launched: list[str]) -> list[Counted]:
     """With the kernels that were `launched` and are not among them added to each one's `left_out`."""
     names = {each.kernel if isinstance(each, Profile) else each.name for each in kept}
-    lost = dict.fromkeys(bare_name(name) for name in launched if name not in names)
+    lost: list[str] = list(dict.fromkeys(bare_name(name) for name in launched if name not in names))
     if not (kept and lost):
         return kept
     left_out = listed([*filter(None, [kept[0].left_out]), *lost])

@@ -8,7 +8,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.groups import grouped
 from dvfsmodel.readers.formats import Kind
 from dvfsmodel.readers.recognise import Table
-from dvfsmodel.readers.rows import Row, column, file_of
+from dvfsmodel.readers.rows import Row, column, file_of, place
 from dvfsmodel.tables.timelines import timeline_of
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,11 @@ def _restored(rows: list[Row]) -> Table:
             "not used."
         )
         return Kind.MEASUREMENTS, rows
+    if untimed := [row for row in rows if "time_ms" not in row]:
+        raise DvfsError(f"{place(untimed[0])}: time_ms is empty, and the row is on a timeline. Fill it in.")
     try:
         timeline = timeline_of(places, np.array([row["time_ms"] * row.get("launches", 1) for row in ordered]))
-    except (KeyError, ValueError):
+    except ValueError:
         raise DvfsError(
             f"{file}: the rows of a timeline do not fit together. Save the table again, or delete its "
             "column timeline."

@@ -18,6 +18,11 @@ def test_every_help_has_an_example(cli, command):
     assert not re.search(r"<(bool|str|int|float|[pP]ath|list)\b[^,]|\.\.\.\]\.\.\.", result.stdout)
 
 
+def test_results_are_utf_8_under_any_locale(cli):
+    result = cli("predict", "examples/trace.json", env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, "µs" in result.stdout) == (0, True)
+
+
 def test_version(cli):
     assert cli("--version").stdout == f"dvfsmodel {dvfsmodel.__version__}\n"
 
