@@ -73,9 +73,12 @@ class ClockPairs(tuple[ClockPair, ...]):
             raise DvfsError("Each of the pairs must be (core_mhz, mem_mhz).") from None
         return _sorted_pairs(hashable)
 
-    def checked(self, core_mhz: ArrayLike, mem_mhz: ArrayLike) -> tuple[Values, Values]:
+    def checked(self, core_mhz: Values, mem_mhz: Values) -> tuple[Values, Values]:
         """Clocks that this card could have, or nearly."""
         most_core_mhz, most_mem_mhz = self.most_mhz
+        is_plain = type(core_mhz) is float and type(mem_mhz) is float
+        if is_plain and LOWEST_MHZ < core_mhz < most_core_mhz and LOWEST_MHZ < mem_mhz < most_mem_mhz:
+            return core_mhz, mem_mhz
         return (
             checked("core_mhz", core_mhz, least=LOWEST_MHZ, most=most_core_mhz),
             checked("mem_mhz", mem_mhz, least=LOWEST_MHZ, most=most_mem_mhz),
