@@ -60,18 +60,20 @@ def profile_source(request: LaunchRequest, gpu: Gpu) -> list[Profile]:
 
 def _analyse(request: LaunchRequest, gpu: Gpu) -> tuple[dict[str, Any], cache.Sources]:
     # Imported here, as an answer from the cache needs none of them.
-    from dvfsmodel.compiler.prepare import each_kernel, prepare
+    from dvfsmodel.compiler.prepare import each_kernel, leaving_out, prepare
     from dvfsmodel.compiler.program.sampling import merged
     from dvfsmodel.emulator.emulate import emulate
     from dvfsmodel.emulator.hardware.eviction import after_other_launches
 
     def profiled(launch: Launch) -> tuple[Launch, Profile]:
         profile = emulate(launch, gpu)
-        return launch, replace(profile, notes=launch.assumptions + profile.notes)
+        doubts = () if launch.kernel.is_of_library else profile.notes  # a user can mend none of Thrust's
+        return launch, replace(profile, notes=launch.assumptions + doubts)
 
     prepared = prepare(request, gpu)
     analysed, left_out = each_kernel(prepared.launches, profiled)
-    profiles = after_other_launches(analysed, gpu)
+    launched = [each.name for each in prepared.launches if each.launch_from == "main"]
+    profiles = leaving_out(after_other_launches(analysed, gpu), launched)
     analysis = {"profiles": list(map(asdict, merged(profiles))), "warnings": prepared.warnings + left_out}
     return analysis, prepared.sources
 
