@@ -189,3 +189,11 @@ def test_a_name_may_belong_to_another_input(launches, caplog):
     ]
     assert "--arg n is not used" in caplog.text
     assert not launches(TWO_CHAINS, kernel="fourth<3>", among_others=True)
+
+
+def test_members_of_one_name_get_buffers_of_their_own(launches):
+    code = """template <int place> struct Leaf { float* data; };
+        struct Pair : Leaf<0>, Leaf<1> {};
+        __global__ void copy(Pair pair) { pair.Leaf<0>::data[threadIdx.x] = pair.Leaf<1>::data[threadIdx.x]; }"""
+    [pair] = launches(code, grid=1, block=32)["copy"].arguments
+    assert [buffer.name for buffer in pair.buffers.values()] == ["pair.data_0", "pair.data_8"]

@@ -1,5 +1,6 @@
 """Kernel parameters and GPU variables, from the compiler's debug information."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import prod
 
@@ -50,7 +51,14 @@ class DebugInfo:
         }
 
     def _parameter(self, record: DIE, name: str) -> Parameter:
-        return Parameter(name, self._size(record), tuple(self._fields(self._type(record), name, 0)))
+        fields = list(self._fields(self._type(record), name, 0))
+        # The members of a tuple, or of two base classes, share a name. Buffers of one name would be one.
+        names = Counter(field.name for field in fields)
+        fields = [
+            each._replace(name=f"{each.name}_{each.offset}") if names[each.name] > 1 else each
+            for each in fields
+        ]
+        return Parameter(name, self._size(record), tuple(fields))
 
     def _type(self, record: DIE) -> DIE | None:
         return record.get_DIE_from_attribute("DW_AT_type") if attribute(record, "type") else None
