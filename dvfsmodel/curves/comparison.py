@@ -31,11 +31,7 @@ class Comparison:
 
     def prediction(self) -> Prediction[Values]:
         run, host_ms = self.run, self._host_ms
-        time_error, slowdown_error = run.time_error(), run.slowdown_error(self.reference)
-        if (limit_error := self._limit_error()) is not None:
-            time_error, slowdown_error = (
-                self._under_limit(each, limit_error) for each in (time_error, slowdown_error)
-            )
+        time_error, slowdown_error = self._errors(lambda run: run.time_error(), self._slowdown_error)
         figures: list[Values] = [*self._setting[:2]]
         figures += [bound + host_ms for bound in _with_bounds(run.time_ms, time_error)]
         figures += [
@@ -66,35 +62,37 @@ class Comparison:
 
     def over_slowdown(self, max_slowdown: Values) -> Values:
         """By what share the upper end of the time's interval exceeds the time allowed."""
-        error = self.run.slowdown_error(self.reference)
-        if (limit_error := self._limit_error()) is not None:
-            error = self._under_limit(error, limit_error)
+        [error] = self._errors(self._slowdown_error)
         allowed_ms = (self.reference.time_ms + self._host_ms) * (1 + max_slowdown) - self._host_ms
         return self.run.time_ms * np.exp(error) / allowed_ms - 1
 
-    def _under_limit(self, time_error: Values, limit_error: Values) -> Values:
-        """A limit that sets the clock takes back part of a time error, since slower work draws less."""
-        run = self.run
-        is_set = (run.limit_w < self.reference.limit_w) & (run.running_mhz < self._setting.core_mhz)
-        share = np.where(is_set & (limit_error > ROUNDING), run.time_error_share(), 1)
-        of_power = np.maximum(limit_error**2 - ((1 - share) * time_error) ** 2, 0)
-        return np.sqrt((share * time_error) ** 2 + of_power)
-
-    def _limit_error(self) -> Values:
-        """Where a limit holds the card back, an error in power is one in the clock, and so in time."""
+    def _errors(self, *errors_of: Callable[[Run], Values]) -> list[Values]:
+        """Of time. Where a limit holds the card back, an error in power is one in the clock too."""
         run, reference = self.run, self.reference
+        errors = [error_of(run) for error_of in errors_of]
         is_held = reference.running_mhz < self._reference_clocks.core_mhz
         is_other = run.limit_w is not reference.limit_w and run.limit_w != reference.limit_w
         if is_held is False and is_other is False:
-            return None
-        level, error = reference.power_error(), None
+            return errors
+        level, of_clock = reference.power_error(), 0.0
         if np.any(is_held):  # work that draws less than was thought ran faster at the reference
-            error = np.maximum(self._log_slowdown(level, level) * is_held, 0)
-        if np.any(is_other):  # and work that draws more is slowed as by a lower limit
-            at_ceiling = self._run_at(*self._reference_clocks, self._setting.power_limit_w)
-            margin = np.hypot(level, at_ceiling.power_ratio_error(reference))
-            error = np.maximum(self._log_slowdown(-margin, -level) * is_other, 0 if error is None else error)
-        return error
+            of_clock = np.maximum(self._log_slowdown(level, level) * is_held, 0)
+        if not np.any(is_other):
+            return [np.hypot(error, of_clock) for error in errors]
+        # Work that draws more is slowed as by a lower limit. What that limit adds is calibrated as a whole.
+        at_ceiling = self._run_at(*self._reference_clocks, self._setting.power_limit_w)
+        margin = np.hypot(level, at_ceiling.power_ratio_error(reference))
+        of_lower = np.maximum(self._log_slowdown(-margin, -level) * is_other, of_clock)
+        unchanged = self._run_at(*self._setting[:2], reference.limit_w)
+        share = np.where(run.limit_w < reference.limit_w, run.hold_error_scale() ** 2, 1)
+        variances = (
+            (error**2 + of_lower**2, error_of(unchanged) ** 2 + of_clock**2)
+            for error, error_of in zip(errors, errors_of, strict=True)
+        )
+        return [np.sqrt(share * whole + (1 - share) * np.minimum(own, whole)) for whole, own in variances]
+
+    def _slowdown_error(self, run: Run) -> Values:
+        return run.slowdown_error(self.reference)
 
     def _log_slowdown(self, log_change: Values, reference_log_change: Values) -> Values:
         """How much the slowdown grows if both limits change by these logarithms."""
@@ -107,7 +105,8 @@ class Comparison:
         run = self.run
         power_w, energy_mj = run.power_w(), self._energy_mj(run)
         # The node's draw is known. Of the GPU's, only the part that runs on adds up over a longer time.
-        power_error_w = run.power_ratio_error(self.reference) * power_w
+        drawn_w = power_w + run.idle_w() * self._host_ms / run.time_ms if self._goal.counts_node else power_w
+        power_error_w = run.power_ratio_error(self.reference) * drawn_w
         time_error_w = slowdown_error * (STEADY_SHARE * power_w + self._goal.static_power_w)
         error = np.hypot(power_error_w, time_error_w) * run.time_ms / energy_mj
         ratio, least_ratio, most_ratio = _with_bounds(energy_mj / self._energy_mj(self.reference), error)

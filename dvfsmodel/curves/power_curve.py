@@ -15,10 +15,12 @@ TERMS = 6
 NO_LIMIT = 1e9  # finite, because JSON has no infinity
 READING_ERROR = 0.02  # 90% half-width of one power reading, in log power
 # Likewise before any reading: of the three idle terms, the three busy ones, and the voltage's two rises.
-# A lone reading is put down to the work, since only a second clock can tell idle power from it.
-_PRIOR_ERRORS = np.array([[0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.05, 0.05], [1, 1, 1, 0.4, 0.4, 0.4, 0.2, 0.4]])
+# Only a sweep can tell the idle power and the voltage from a reading's noise, so it has the second row.
+_PRIOR_ERRORS = np.array([[0.4] * TERMS + [1e-3] * 2, [1, 1, 1, 0.4, 0.4, 0.4, 0.2, 0.4]])
 _INDEPENDENT_READINGS = 8  # a sweep's rows share their misses, so more of them say little more
 _STIFFNESSES = np.eye(TERMS + 2) * (READING_ERROR / _PRIOR_ERRORS[:, None]) ** 2
+# Under a limit, work that is slower than was thought draws less, so the card lets it run faster.
+HOLD_ERROR_SCALE = 0.6  # a round guess, which calibration replaces
 
 
 class PowerCurve(NamedTuple):
@@ -45,6 +47,7 @@ class PowerCurve(NamedTuple):
     set_limit_w: Values = NO_LIMIT  # what `nvidia-smi -pl` set
     peak_ratio: Values = 1.0  # above idle, the power of its busy stretches over its mean power
     lowest_mhz: Values = 0.0  # no limit pushes it under this clock, nor under the card's lowest
+    hold_error_scale: Values = HOLD_ERROR_SCALE  # of the error of time that a lower limit adds
 
     def running_mhz(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """The clock that the card holds. One ceiling serves all memory clocks, so time never rises."""
@@ -114,16 +117,17 @@ class PowerCurve(NamedTuple):
         sizes = [size * scale for size, scale in zip(self[:TERMS], scales, strict=True)]
         return PowerCurve(*sizes, *self[TERMS:])
 
-    def fitted(self, core_mhz: Floats, mem_mhz: Floats, time_ms: Floats, power_w: Floats) -> "PowerCurve":
+    def fitted(
+        self, core_mhz: Floats, mem_mhz: Floats, time_ms: Floats, power_w: Floats, is_sweep: Values = False
+    ) -> "PowerCurve":
         """Refitted to these readings, with each term and the voltage's rise kept near its present size.
 
         They lie along the first axis, and NaN power stands for none.
         """
         known = ~np.isnan(power_w)
         counts = np.add.reduce(known)
-        stiffness = (
-            _STIFFNESSES[1 * (counts > 1)] * maximum(counts / _INDEPENDENT_READINGS, 1)[..., None, None]
-        )
+        repeats = maximum(is_sweep * counts / _INDEPENDENT_READINGS, 1)
+        stiffness = _STIFFNESSES[1 * is_sweep] * repeats[..., None, None]
         curve, log_scales = self, np.zeros(stiffness.shape[:-1])
         log_w, past_knee_mhz = np.log(np.where(known, power_w, 1)), np.maximum(core_mhz - self.knee_mhz, 0)
         for _ in range(3):  # Gauss-Newton steps

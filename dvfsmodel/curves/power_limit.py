@@ -72,18 +72,6 @@ def held_mhz(
     return where(found_mhz > furthest_mhz - 1e-6, NO_LIMIT, found_mhz)
 
 
-def time_error_share(time: TimeCurve, power: PowerCurve, core_mhz: Values, mem_mhz: Values) -> Values:
-    """How much of an error in the time curve is left where a lower limit holds the card at this clock.
-
-    Work that is slower than was thought draws less, so the card lets it run faster.
-    """
-    lower_mhz, time_ms = 0.97 * core_mhz, time.time_ms(core_mhz, mem_mhz)
-    here_w = power.peak_w(core_mhz, mem_mhz, time_ms)
-    by_clock_w = here_w - power.peak_w(lower_mhz, mem_mhz, time_ms)
-    by_both_w = here_w - power.peak_w(lower_mhz, mem_mhz, time.time_ms(lower_mhz, mem_mhz))
-    return by_clock_w / np.maximum(by_both_w, 1e-9)
-
-
 def shares_under(rising: Values, limit: Values) -> Values:
     """How much of each step along the first axis lies under the limit."""
     return np.minimum(np.maximum((limit - rising[:-1]) / np.maximum(rising[1:] - rising[:-1], 1e-9), 0), 1)

@@ -65,8 +65,8 @@ class ProgramRun:
         of_kernels = self._wall_error(lambda run, batch: run.slowdown_error(reference._run(batch)))
         return np.hypot(of_kernels, of_host)
 
-    def time_error_share(self) -> Values:
-        return self._over_time(lambda run, batch: run.time_error_share()) / self.gpu_time_ms
+    def hold_error_scale(self) -> Values:
+        return self._over_time(lambda run, batch: run.hold_error_scale()) / self.gpu_time_ms
 
     def power_w(self) -> Values:
         return plain(np.minimum(self._unhindered_w, self._most_w))

@@ -7,7 +7,6 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import ClockPair
 from dvfsmodel.curves.clocks import Values, at_most
 from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
-from dvfsmodel.curves.power_limit import time_error_share
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
 
@@ -24,7 +23,7 @@ class Run(Protocol):
     def limit_w(self) -> Values: ...
     def time_error(self) -> Values: ...
     def slowdown_error(self, reference: Any) -> Values: ...
-    def time_error_share(self) -> Values: ...
+    def hold_error_scale(self) -> Values: ...
     def power_w(self) -> Values: ...
     def power_error(self) -> Values: ...
     def power_ratio_error(self, reference: Any) -> Values: ...
@@ -75,8 +74,8 @@ class KernelRun:
     def slowdown_error(self, reference: "KernelRun") -> Values:
         return self._time.slowdown_log_error(*self._error_at, reference._error_at)
 
-    def time_error_share(self) -> Values:
-        return time_error_share(self._time, self._known_power(), self.running_mhz, self._mem_mhz)
+    def hold_error_scale(self) -> Values:
+        return self._known_power().hold_error_scale
 
     def power_w(self) -> Values:
         if self._power_w is None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.curves.clocks import Values
+from dvfsmodel.curves.power_curve import HOLD_ERROR_SCALE
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.power.readings import Points
 from dvfsmodel.profiles.columns import Floats
@@ -23,6 +24,7 @@ class Errors(NamedTuple):
     mem: float = 0.15
     time: float = WORK_SHARE  # times the error of the time's own change
     exponent: float = 0.75  # how those three grow with the distance
+    hold: float = HOLD_ERROR_SCALE  # times the error of time that a lower limit adds
 
     def of_estimate(self, unknown_share: Floats, time_error: Values) -> Values:
         variance = self.level**2 + (self.unknown * unknown_share) ** 2 + (WORK_SHARE * time_error) ** 2

@@ -59,6 +59,7 @@ def held_to_limit(
     at: Points,
     is_sustained: Values,
     gpu: Gpu,
+    sweep_readings: float,
 ) -> PowerCurve:
     """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
     limit_w, profiles = curves.set_limit_w, columns.profiles
@@ -72,14 +73,14 @@ def held_to_limit(
     )
     least_mhz = where(is_sustained | in_held_phase, at.core_mhz, min(gpu.core_clocks_mhz))
     if len(columns.every_row[1]) > len(columns):
-        curves, least_mhz = _with_other_rows(curves, time, columns, least_mhz)
+        curves, least_mhz = _with_other_rows(curves, time, columns, least_mhz, sweep_readings)
     was_held = fell_short(at) & (at.power_w > NEAR_LIMIT * limit_w) & is_alone
     most_mhz = where(was_held | in_held_phase, least_mhz, NO_LIMIT)
     return with_ceiling(time, curves, least_mhz, most_mhz, max(gpu.core_clocks_mhz))
 
 
 def _with_other_rows(
-    curves: PowerCurve, time: TimeCurve, columns: Columns, least_mhz: Floats
+    curves: PowerCurve, time: TimeCurve, columns: Columns, least_mhz: Floats, sweep_readings: float
 ) -> tuple[PowerCurve, Floats]:
     """Also the highest clock at which each ran under its own limit or a lower one."""
     numbers, least_mhz = np.array(np.broadcast_arrays(*curves)), least_mhz.copy()
@@ -89,7 +90,8 @@ def _with_other_rows(
         unstated_w = raised_w(own.set_limit_w, np.fmax.reduce(rows.power_w * np.isnan(rows.power_limit_w)))
         rows = rows._replace(power_limit_w=first_known(rows.power_limit_w, unstated_w))
         own = own._replace(set_limit_w=rows.power_limit_w[0])
-        numbers[:, indices] = np.broadcast_arrays(*_with_holds(own.fitted(*rows[:4]), rows))
+        own = own.fitted(*rows[:4], is_sweep=(rows.power_w > 0).sum(axis=0) >= sweep_readings)
+        numbers[:, indices] = np.broadcast_arrays(*_with_holds(own, rows))
         least_mhz[indices] = (rows.core_mhz * (rows.power_limit_w <= own.set_limit_w)).max(axis=0)
     return PowerCurve(*numbers), least_mhz
 

@@ -26,6 +26,7 @@ from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.elementwise import anywhere, isnan, where
 
 ASPECTS = ("level", "core", "mem")  # the watts, and the response to each clock
+SWEEP_READINGS = 3  # from so many on, a kernel's readings refit its voltage and idle power freely
 
 
 class Estimate(NamedTuple):
@@ -46,6 +47,7 @@ class PowerModel:
     limit_w: float  # for rows that state none
     carried_over: tuple[str, ...]  # the ASPECTS that were not measured on this card
     learners: tuple[Mapping[str, Any], ...] = ()  # as they are stored, each with its "trust"
+    sweep_readings: float = SWEEP_READINGS
 
     @classmethod
     def of(cls, prior: Prior, gpu: Gpu) -> "PowerModel":
@@ -91,8 +93,9 @@ class PowerModel:
             core_error=core_error,
             mem_error=mem_error,
             error_exponent=self.errors.exponent,
+            hold_error_scale=self.errors.hold,
         )
-        return held_to_limit(curves, time, columns, at, is_sustained, gpu)
+        return held_to_limit(curves, time, columns, at, is_sustained, gpu, self.sweep_readings)
 
     def estimated(
         self, columns: Columns, gpu: Gpu, activity: Activity, at: Points, time_error: Values = 0.0
@@ -122,7 +125,8 @@ class PowerModel:
 
     def to_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name)._asdict() for name in ("physics", "scale", "typical", "errors")}
-        return parts | {"limit_w": self.limit_w, "carried_over": self.carried_over, "learners": self.learners}
+        others = "limit_w", "carried_over", "learners", "sweep_readings"
+        return parts | {name: getattr(self, name) for name in others}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "PowerModel":
@@ -134,4 +138,5 @@ class PowerModel:
             limit_w=stored["limit_w"],
             carried_over=tuple(stored["carried_over"]),
             learners=tuple(stored["learners"]),
+            sweep_readings=stored.get("sweep_readings", SWEEP_READINGS),
         )

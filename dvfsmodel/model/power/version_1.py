@@ -31,4 +31,5 @@ def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
         "limit_w": stored["limit_w"],
         "carried_over": stored["carried_over"],
         "learners": [],
+        "sweep_readings": 1e9,  # no number of readings moved its voltage
     }
