@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.model.power.activity import DRAM, UNITS
 from dvfsmodel.model.power.physics import Physics
@@ -29,7 +30,7 @@ _OTHERS = {
     "lowest": (0.01, 0.1, 0.4),
 }
 FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name in Physics._fields]).T
-VOLTAGE = slice(0, 3)
+VOLTAGE, UNDER_LIMITS = slice(0, 3), slice(Physics._fields.index("kernel_swing"), None)
 # Two cards of one kind differ in their voltage and idle power, and hardly in what their units draw.
 BY_SPECIMEN = BY_CARD * np.where(np.arange(len(BY_CARD)) < Physics._fields.index("active"), 1, 0.1)
 # A user's card may be unlike all that the prior knows, but shares out a reading as they do.
@@ -53,19 +54,19 @@ def fit_offsets(
     deviations: Floats,
     *,
     start: Floats | None = None,
-    kept: Sequence[Floats | float] | None = None,
+    kept: Sequence[float] | None = None,
 ) -> tuple[Floats, float]:
     """The most probable offsets, and their cost.
 
     Sample i has the physics `guesses[i] * exp(members[i] @ offsets)`. `deviations` has a row for each offset.
-    `kept` weighs each sample's workloads, to hold some out.
+    `kept` weighs each sample.
     """
     offsets = np.zeros_like(deviations) if start is None else start
     weights = [
         [each * share for each in sample.weights()]
         for sample, share in zip(samples, kept or [1.0] * len(samples), strict=True)
     ]
-    is_swept = ["core" in sample.measured() for sample in samples]
+    shown = list(map(_shown, samples))
 
     def misses(index: int, moves: Floats) -> list[Floats]:
         trials = guesses[index] * np.exp(members[index] @ offsets + moves)
@@ -79,17 +80,14 @@ def fit_offsets(
         curvature, slope = np.diag(precision.ravel()).reshape(2 * offsets.shape), precision * offsets
         noises = []
         for index, member in enumerate(members):
-            nudged = misses(index, _NUDGES)
+            nudged = misses(index, _NUDGES[np.append(True, shown[index])])
             noises.append(
                 [_noise(each[:, 0], weight) for each, weight in zip(nudged, weights[index], strict=True)]
             )
             noises[index][1] = min(noises[index][1], most_noise)
             scaled, weight = _flat(nudged, weights[index], noises[index])
-            slopes = (scaled[1:] - scaled[0]) / _NUDGE
-            if not is_swept[index]:
-                slopes[VOLTAGE] = 0  # watts at one core clock cannot tell a higher voltage from a busier card
-            if not samples[index].has_activity.any():
-                slopes[_IS_UNIT] = 0  # nor can watts alone tell a hungry unit from a busy one
+            slopes = np.zeros((len(Physics._fields), len(weight)))
+            slopes[shown[index]] = (scaled[1:] - scaled[0]) / _NUDGE
             weighted = slopes * (weight / np.hypot(_ROUNDED, scaled[0]))
             own = np.flatnonzero(member)
             curvature[own[:, None], :, own] += weighted @ slopes.T
@@ -110,6 +108,18 @@ def fit_offsets(
             break
     counts = np.array([[each.sum() for each in own] for own in weights])
     return offsets, float(costs[best] + (counts * np.log(noises)).sum())
+
+
+def _shown(sample: Sample) -> NDArray[np.bool_]:
+    """Which parameters the sample can move."""
+    shown = np.ones(len(Physics._fields), dtype=bool)
+    # Watts at one core clock cannot tell a higher voltage from a busier card,
+    shown[VOLTAGE] = "core" in sample.measured()
+    # nor can watts alone tell a hungry unit from a busy one.
+    shown[_IS_UNIT] = sample.has_activity.any() & sample.activity.completed[:, DRAM:].any(axis=0)
+    shown[_IS_GIVE] = sample.clocked.time_ms.size + sample.held.time_ms.size > 0
+    shown[UNDER_LIMITS] = sample.held.time_ms.size > 0
+    return shown
 
 
 def _noise(misses: Floats, weights: Floats) -> float:

@@ -1,20 +1,24 @@
-"""How a model misses workloads that it never saw, and the errors and trust that follow."""
+"""How a model misses workloads that it never saw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.catalogue.gpu import ClockPair, Gpu
+from dvfsmodel.curves.choice import Goal, Setting
+from dvfsmodel.curves.clocks import ClockPairs
+from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.datasets.families import family
-from dvfsmodel.model.calibration import PRIOR_FAMILIES, error_coefficients, error_scale
 from dvfsmodel.model.power.activity import DRAM
 from dvfsmodel.model.power.correction import in_each_view
-from dvfsmodel.model.power.errors import Errors, time_errors
+from dvfsmodel.model.power.errors import time_errors
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, table_of
 from dvfsmodel.model.power.running import TimeCurves
-from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
 POORER_VIEW = 0.25  # what a kernel weighs as a poorer tool would have reported it
@@ -44,6 +48,47 @@ class ResponseMisses(NamedTuple):
     weights: Floats
 
 
+class LimitMisses(NamedTuple):
+    """Of time: an entry for each row under a limit that is lower than the anchor's reading."""
+
+    families: Floats
+    misses: Floats
+    errors: Floats  # with a `hold` of 1
+    weights: Floats
+
+
+Kind = TypeVar("Kind", LevelMisses, ResponseMisses, LimitMisses)
+
+
+class Misses(NamedTuple):
+    level: LevelMisses
+    response: ResponseMisses
+    limit: LimitMisses
+
+    @staticmethod
+    def of(model: PowerModel, sample: Sample, gpu: Gpu, time_curves: TimeCurves) -> "Misses":
+        return Misses(
+            level_misses(model, sample.workloads, gpu),
+            _response_misses(model, sample.workloads, gpu, time_curves),
+            _limit_misses(model, sample, gpu, time_curves),
+        )
+
+    @staticmethod
+    def joined(parts: Sequence["Misses"]) -> "Misses":
+        return Misses._make(map(joined, zip(*parts, strict=True)))
+
+    def weighing_one(self) -> "Misses":
+        """So that each card counts alike among others."""
+        return Misses._make(
+            kind._replace(weights=kind.weights / max(kind.weights.sum(), 1e-9)) for kind in self
+        )
+
+
+def joined(parts: Sequence[Kind]) -> Kind:
+    filled = [part for part in parts if len(part.misses)] or parts
+    return type(parts[0])(*map(np.concatenate, zip(*filled, strict=True)))
+
+
 def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> LevelMisses:
     """The workloads are those of a Sample."""
     names, profiles = zip(
@@ -64,7 +109,7 @@ def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> Level
     )
 
 
-def response_misses(
+def _response_misses(
     model: PowerModel, workloads: list[Profile], gpu: Gpu, time_curves: TimeCurves
 ) -> ResponseMisses:
     swept = [each for each in workloads if each.other_clocks]
@@ -82,43 +127,23 @@ def response_misses(
     return ResponseMisses(*(np.broadcast_to(part, is_other.shape)[is_other] for part in parts))
 
 
-Misses = TypeVar("Misses", LevelMisses, ResponseMisses)
-
-
-def joined(parts: Sequence[Misses]) -> Misses:
-    filled = [part for part in parts if len(part.misses)] or parts
-    return type(parts[0])(*map(np.concatenate, zip(*filled, strict=True)))
-
-
-def calibrated(start: Errors, level: LevelMisses, response: ResponseMisses) -> Errors:
-    """The level's misses are taken less their corrections. Few families leave the errors near `start`."""
-    errors = _fitted(
-        start,
-        ("level", "unknown"),
-        lambda errors: errors.of_estimate(level.unknown_shares, 0.0),
-        level._replace(misses=level.misses - level.corrections),
+def _limit_misses(model: PowerModel, sample: Sample, gpu: Gpu, time_curves: TimeCurves) -> LimitMisses:
+    rows, anchors = sample.held, sample.anchors
+    is_lower = (rows.power_limit_w < anchors.power_w) & (rows.core_mhz >= anchors.core_mhz)
+    if not (is_lower := is_lower & (rows.power_w > 0)).any():
+        return LimitMisses(*np.empty((len(LimitMisses._fields), 0)))
+    columns = Columns([replace(each, other_clocks=()) for each in sample.workloads])
+    time = time_curves(columns)
+    curves: Kernels[Floats] = Kernels(
+        gpu_name=gpu.name,
+        launches=1,
+        time=time,
+        power=model.predict(columns, gpu, time)._replace(hold_error_scale=1.0),
+        reference=ClockPair._make((first_known(anchors.requested_core_mhz, anchors.core_mhz), anchors.mem_mhz)),
+        pairs=ClockPairs.of(gpu.clock_pairs),
     )
-    if not len(response.misses):
-        return errors
-    distances = np.array([response.core_distances, response.mem_distances])
-
-    def response_errors(errors: Errors) -> Floats:
-        slopes = errors.of_slopes(np.array([response.core_time_errors, response.mem_time_errors]))
-        return np.asarray(np.hypot(*(slopes * distances ** min(errors.exponent, 1))))
-
-    errors = _fitted(errors, ("core", "mem", "time", "exponent"), response_errors, response)
-    return errors._replace(exponent=min(errors.exponent, 1))
-
-
-def _fitted(
-    start: Errors, names: tuple[str, ...], errors_of: Callable[[Errors], Floats], found: Misses
-) -> Errors:
-    def errors_with(logs: Floats) -> Errors:
-        return start._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
-
-    logs = np.log([getattr(start, name) for name in names])
-    count = len(set(found.families.tolist()))
-    best = error_coefficients(lambda logs: errors_of(errors_with(logs)), logs, found.misses, found.weights)
-    logs += (best - logs) * count / (count + PRIOR_FAMILIES)
-    scale = error_scale(found.misses, errors_of(errors_with(logs)), found.families, found.weights)
-    return errors_with(logs + np.log(scale) * (np.array(names) != "exponent"))
+    at = curves.compare(Setting(*rows[:2], rows.power_limit_w), Goal()).prediction()
+    families = np.array([family(each.kernel) for each in sample.workloads])
+    weights = 1 / np.maximum(is_lower.sum(axis=0), 1)
+    parts = families, np.log(rows.time_ms / at.time_ms), np.log(at.time_high_ms / at.time_ms), weights
+    return LimitMisses(*(np.broadcast_to(part, is_lower.shape)[is_lower] for part in parts))

@@ -124,5 +124,5 @@ GUESS = Physics(
     active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5,
     shared=0.1, l1=0.12, l2=0.25, guessed_dram=1.0,
     idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
-    kernel_swing=0.012, job_swing=0.06, quiet_swing=0.2, lowest=0.125,
+    kernel_swing=0.012, job_swing=0.06, quiet_swing=0.6, lowest=0.125,
 )  # fmt: skip

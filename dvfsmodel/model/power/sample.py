@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.power_curve import PowerCurve
@@ -64,8 +66,21 @@ class Sample:
             grid_mhz=np.maximum(grid_mhz, min(gpu.core_clocks_mhz)),
             grid_ms=time_curves(anchors).time_ms(
                 np.maximum(grid_mhz, min(gpu.core_clocks_mhz))[:, None], anchors.mem_mhz
-            ) if is_limited else np.empty(0),
+            ) if is_limited else np.empty((0, len(anchors))),
         )  # fmt: skip
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Sample":
+        """Of the workloads that this marks."""
+        shares, seen, completed = self.activity
+        return replace(
+            self,
+            workloads=list(compress(self.workloads, chosen)),
+            activity=Activity(shares._make(each[chosen] for each in shares), seen[chosen], completed[chosen]),
+            anchors=self.anchors.take(chosen),
+            clocked=self.clocked.take((..., chosen)),
+            held=self.held.take((..., chosen)),
+            grid_ms=self.grid_ms[:, chosen],
+        )
 
     def without_activity(self, typical: Typical, gpu: Gpu) -> "Sample":
         bare = dict(in_each_view(self.workloads, gpu))["time"]

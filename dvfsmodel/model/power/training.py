@@ -14,14 +14,14 @@ from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import ON_ITS_OWN, fit_offsets
 from dvfsmodel.model.power.limit import enforced_limit_w
-from dvfsmodel.model.power.misses import LevelMisses, calibrated, joined, level_misses, response_misses
+from dvfsmodel.model.power.misses import LevelMisses, Misses
 from dvfsmodel.model.power.physics import GUESS, Physics
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import table_of, with_readings
 from dvfsmodel.model.power.running import TimeCurves, with_caps
 from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.model.power.widths import calibrated
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 
 LEARNER_KERNELS = 50  # with fewer, no gain of a learner can be told from chance
@@ -42,30 +42,23 @@ def fit_power(
     model = replace(model, typical=typical, limit_w=enforced_limit_w(gpu, table_of(usable)))
     sample = Sample.of(usable, gpu, model, time_curves)
 
-    def fit(guess: Floats, kept: Floats | float) -> tuple[Floats, float]:
-        return fit_offsets([sample], guess, np.ones((1, 1)), ON_ITS_OWN[None], kept=[kept])
+    def fitted(start: Physics, part: Sample) -> tuple[PowerModel, float]:
+        offsets, cost = fit_offsets([part], np.array([start]), np.ones((1, 1)), ON_ITS_OWN[None])
+        return replace(model, physics=Physics(*(start * np.exp(offsets[0])).tolist())), cost
 
-    guesses = [np.array([each]) for each in _starts(model, sample)]
-    start = min(guesses, key=lambda guess: fit(guess, 1.0)[1]) if len(guesses) > 1 else guesses[0]
-
-    def fitted(kept: Floats | float) -> PowerModel:
-        return replace(model, physics=Physics(*(start * np.exp(fit(start, kept)[0]))[0].tolist()))
-
-    whole = replace(
-        fitted(1.0), carried_over=tuple(each for each in model.carried_over if each not in sample.measured())
-    )
-    levels, responses = [], []
-    for held in held_out_in_turn(family(each.kernel) for each in sample.workloads):
-        without, scored = (
-            fitted(np.where(held, 0.0, 1.0)),
-            [sample.workloads[index] for index in np.flatnonzero(held)],
-        )
-        levels.append(level_misses(without, scored, gpu))
-        responses.append(response_misses(without, scored, gpu, time_curves))
-    if not levels:
+    fits = {start: fitted(start, sample) for start in _starts(model, sample)}
+    start = min(fits, key=lambda start: fits[start][1])
+    unshown = tuple(each for each in model.carried_over if each not in sample.measured())
+    whole = replace(fits[start][0], carried_over=unshown)
+    folds = [
+        Misses.of(fitted(start, sample.only(~held))[0], sample.only(held), gpu, time_curves)
+        for held in held_out_in_turn(family(each.kernel) for each in sample.workloads)
+    ]
+    if not folds:
         return whole
-    whole, level = _with_learners(whole, joined(levels), sample, settings)
-    errors = calibrated(model.errors, level, joined(responses))
+    misses = Misses.joined(folds)
+    whole, level = _with_learners(whole, misses.level, sample, settings)
+    errors = calibrated(model.errors, misses._replace(level=level))
     if all(each.synthetic for each in usable):
         # One generator's kernels resemble each other more than real ones: they weigh what the prior does.
         errors = Errors(*np.sqrt(np.multiply(errors, model.errors)).tolist())

@@ -1,6 +1,6 @@
 """The shipped prior of power: one fit of the physics across all cards, and one learner of what it misses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -11,13 +11,13 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.learners import fit_learner
-from dvfsmodel.model.power import misses
+from dvfsmodel.model.power import widths
 from dvfsmodel.model.power.activity import Typical
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, BY_SPECIMEN, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.generations import generation_of, guessed_physics
-from dvfsmodel.model.power.misses import LevelMisses, ResponseMisses, joined, level_misses, response_misses
+from dvfsmodel.model.power.misses import POORER_VIEW, Misses, joined, level_misses
 from dvfsmodel.model.power.physics import Physics
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.running import TimeCurves
@@ -65,7 +65,7 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
         for source, sample in zip(sources, samples, strict=True)
         if sample.has_activity.any()
     ])  # fmt: skip
-    as_measured = level.weights > misses.POORER_VIEW
+    as_measured = level.weights > POORER_VIEW
     learner = fit_learner(
         ALGORITHM, level.features[as_measured], level.misses[as_measured], **LEARNER_SETTINGS
     )
@@ -74,20 +74,17 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     """A card with no data gets the errors that the others show without their own and their generation's."""
-    own, unseen = dict(_misses(trials, with_layers=True)), dict(_misses(trials, with_layers=False))
+    own, unseen = _misses(trials, with_layers=True), _misses(trials, with_layers=False)
     if not own:
         return prior
-    levels = [_weighing_one(level) for level, _ in unseen.values()]
-    responses = [_weighing_one(response) for _, response in unseen.values()]
-    shared = misses.calibrated(Errors(), joined(levels), joined(responses))
+    shared = widths.calibrated(Errors(), Misses.joined([each.weighing_one() for each in unseen.values()]))
     cards = dict(prior.cards)
-    for name, (level, response) in own.items():
+    for name, misses in own.items():
         if name in cards:
-            has_level = "level" in cards[name]["measured"]
+            level, has_level = misses.level, "level" in cards[name]["measured"]
             share = trust(level.misses, level.corrections, level.families, level.weights) * has_level
-            errors = misses.calibrated(
-                shared, level._replace(corrections=share * level.corrections), response
-            )
+            level = level._replace(corrections=share * level.corrections)
+            errors = widths.calibrated(shared, misses._replace(level=level))
             errors = errors if has_level else errors._replace(level=shared.level)
             cards[name] = {**cards[name], "trust": share, "errors": errors._asdict()}
     # A generation's other cards believe the learner as far as the least convinced of its measured ones.
@@ -153,7 +150,7 @@ def _with_physics(
         members.T[every],
         deviations,
         start=start,
-        kept=[1.0] * len(samples) + [misses.POORER_VIEW] * len(bare),
+        kept=[1.0] * len(samples) + [POORER_VIEW] * len(bare),
     )
     fitted = ({"offsets": Physics(*row)._asdict()} for row in offsets.tolist())
     return Prior(
@@ -163,25 +160,18 @@ def _with_physics(
     ), offsets
 
 
-def _misses(
-    trials: Sequence[Trial], with_layers: bool
-) -> Iterator[tuple[str, tuple[LevelMisses, ResponseMisses]]]:
-    levels: dict[str, list[LevelMisses]] = {}
-    responses: dict[str, list[ResponseMisses]] = {}
+def _misses(trials: Sequence[Trial], with_layers: bool) -> dict[str, Misses]:
+    """By card."""
+    parts: dict[str, list[Misses]] = {}
     for prior, held_out, settings in trials:
         trusting = {name: {**layer, "trust": 1.0} for name, layer in prior.cards.items()}
         tried = replace(prior, cards=trusting) if with_layers else Prior(prior.shared)
         for source in (_learnable(each, replace(settings, synthetic="mixed")) for each in held_out):
             if source.workloads:
-                gpu, workloads = source.gpu, _sample(source, prior, settings).workloads
-                model, time_curves = PowerModel.of(tried, gpu), _time_curves(gpu, settings)
-                levels.setdefault(gpu.name, []).append(level_misses(model, workloads, gpu))
-                responses.setdefault(gpu.name, []).append(response_misses(model, workloads, gpu, time_curves))
-    return ((name, (joined(levels[name]), joined(responses[name]))) for name in levels)
-
-
-def _weighing_one(found: misses.Misses) -> misses.Misses:
-    return found._replace(weights=found.weights / max(found.weights.sum(), 1e-9))
+                gpu, sample = source.gpu, _sample(source, prior, settings)
+                found = Misses.of(PowerModel.of(tried, gpu), sample, gpu, _time_curves(gpu, settings))
+                parts.setdefault(gpu.name, []).append(found)
+    return {name: Misses.joined(own) for name, own in parts.items()}
 
 
 def _learnable(source: Source, settings: Settings) -> Source:

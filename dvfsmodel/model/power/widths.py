@@ -1,0 +1,56 @@
+"""The widths of power's intervals, from out-of-fold misses."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dvfsmodel.model.calibration import PRIOR_FAMILIES, error_coefficients, error_scale
+from dvfsmodel.model.power.errors import Errors
+from dvfsmodel.model.power.misses import Kind, LevelMisses, LimitMisses, Misses, ResponseMisses
+from dvfsmodel.profiles.columns import Floats
+
+
+def calibrated(start: Errors, misses: Misses) -> Errors:
+    """Few families leave the errors near `start`."""
+    return _of_limits(_of_response(_of_level(start, misses.level), misses.response), misses.limit)
+
+
+def _of_level(start: Errors, level: LevelMisses) -> Errors:
+    return _fitted(
+        start,
+        ("level", "unknown"),
+        lambda errors: errors.of_estimate(level.unknown_shares, 0.0),
+        level._replace(misses=level.misses - level.corrections),
+    )
+
+
+def _of_response(start: Errors, response: ResponseMisses) -> Errors:
+    if not len(response.misses):
+        return start
+    distances = np.array([response.core_distances, response.mem_distances])
+
+    def errors_of(errors: Errors) -> Floats:
+        slopes = errors.of_slopes(np.array([response.core_time_errors, response.mem_time_errors]))
+        return np.asarray(np.hypot(*(slopes * distances ** min(errors.exponent, 1))))
+
+    errors = _fitted(start, ("core", "mem", "time", "exponent"), errors_of, response)
+    return errors._replace(exponent=min(errors.exponent, 1))
+
+
+def _of_limits(start: Errors, limit: LimitMisses) -> Errors:
+    scale = error_scale(limit.misses, start.hold * limit.errors, limit.families, limit.weights)
+    return start._replace(hold=start.hold * scale)
+
+
+def _fitted(
+    start: Errors, names: tuple[str, ...], errors_of: Callable[[Errors], Floats], found: Kind
+) -> Errors:
+    def errors_with(logs: Floats) -> Errors:
+        return start._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
+
+    logs = np.log([getattr(start, name) for name in names])
+    count = len(set(found.families.tolist()))
+    best = error_coefficients(lambda logs: errors_of(errors_with(logs)), logs, found.misses, found.weights)
+    logs += (best - logs) * count / (count + PRIOR_FAMILIES)
+    scale = error_scale(found.misses, errors_of(errors_with(logs)), found.families, found.weights)
+    return errors_with(logs + np.log(scale) * (np.array(names) != "exponent"))
