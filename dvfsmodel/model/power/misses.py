@@ -51,7 +51,6 @@ class ResponseMisses(NamedTuple):
 class LimitMisses(NamedTuple):
     """Of time: an entry for each row under a limit that is lower than the anchor's reading."""
 
-    families: Floats
     misses: Floats
     errors: Floats  # with a `hold` of 1
     weights: Floats
@@ -139,11 +138,12 @@ def _limit_misses(model: PowerModel, sample: Sample, gpu: Gpu, time_curves: Time
         launches=1,
         time=time,
         power=model.predict(columns, gpu, time)._replace(hold_error_scale=1.0),
-        reference=ClockPair._make((first_known(anchors.requested_core_mhz, anchors.core_mhz), anchors.mem_mhz)),
+        reference=ClockPair._make(
+            (first_known(anchors.requested_core_mhz, anchors.core_mhz), anchors.mem_mhz)
+        ),
         pairs=ClockPairs.of(gpu.clock_pairs),
     )
     at = curves.compare(Setting(*rows[:2], rows.power_limit_w), Goal()).prediction()
-    families = np.array([family(each.kernel) for each in sample.workloads])
     weights = 1 / np.maximum(is_lower.sum(axis=0), 1)
-    parts = families, np.log(rows.time_ms / at.time_ms), np.log(at.time_high_ms / at.time_ms), weights
+    parts = np.log(rows.time_ms / at.time_ms), np.log(at.time_high_ms / at.time_ms), weights
     return LimitMisses(*(np.broadcast_to(part, is_lower.shape)[is_lower] for part in parts))

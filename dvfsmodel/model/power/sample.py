@@ -179,4 +179,10 @@ def _split(workload: Profile, default_w: float) -> tuple[Profile, Profile]:
     is_same = (points.core_mhz == (anchor.requested_core_mhz or anchor.core_mhz)) & (
         points.mem_mhz == anchor.mem_mhz
     )
-    return with_rows(~is_cap & ~is_same), with_rows(is_cap | is_limited)
+    clocked = with_rows(~is_cap & ~is_same)
+    # The clock that was seen at a limit is the limit's doing, and no cap.
+    cap_mhz = anchor.requested_core_mhz or anchor.core_mhz
+    for index in np.flatnonzero(~is_cap & (points.power_w > AT_LIMIT * points.power_limit_w)):
+        row = others[index]
+        others[index] = replace(row, requested_core_mhz=row.requested_core_mhz or cap_mhz)
+    return clocked, with_rows(is_cap | is_limited)

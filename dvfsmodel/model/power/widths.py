@@ -6,7 +6,7 @@ import numpy as np
 
 from dvfsmodel.model.calibration import PRIOR_FAMILIES, error_coefficients, error_scale
 from dvfsmodel.model.power.errors import Errors
-from dvfsmodel.model.power.misses import Kind, LevelMisses, LimitMisses, Misses, ResponseMisses
+from dvfsmodel.model.power.misses import LevelMisses, LimitMisses, Misses, ResponseMisses
 from dvfsmodel.profiles.columns import Floats
 
 
@@ -38,12 +38,17 @@ def _of_response(start: Errors, response: ResponseMisses) -> Errors:
 
 
 def _of_limits(start: Errors, limit: LimitMisses) -> Errors:
-    scale = error_scale(limit.misses, start.hold * limit.errors, limit.families, limit.weights)
+    """A miss depends on the limit as much as on the family, so each row counts as one."""
+    rows = np.arange(len(limit.misses))
+    scale = error_scale(limit.misses, start.hold * limit.errors, rows, limit.weights)
     return start._replace(hold=start.hold * scale)
 
 
 def _fitted(
-    start: Errors, names: tuple[str, ...], errors_of: Callable[[Errors], Floats], found: Kind
+    start: Errors,
+    names: tuple[str, ...],
+    errors_of: Callable[[Errors], Floats],
+    found: LevelMisses | ResponseMisses,
 ) -> Errors:
     def errors_with(logs: Floats) -> Errors:
         return start._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
