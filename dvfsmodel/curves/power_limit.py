@@ -46,8 +46,8 @@ def with_ceiling(
     ceiling = minimum(maximum(ceiling, least_mhz), most_mhz)
     reached_mhz = minimum(ceiling, furthest_mhz)
     held_w = power.unhindered_w(reached_mhz, mem_mhz, time.time_ms(reached_mhz, mem_mhz))
-    # The search stops a hair from the limit, and must not be seen to pass it.
-    is_limit = (ceiling == NO_LIMIT) | (abs(held_w / power.set_limit_w - 1.001) < 0.001)
+    # The search stops a hair from the limit.
+    is_limit = (ceiling == NO_LIMIT) | (abs(held_w / power.set_limit_w - 1) < 0.002)
     held_w = where(is_limit, power.set_limit_w, held_w)
     return power._replace(limit_w=plain(held_w), ceiling_mhz=plain(ceiling))
 
@@ -120,7 +120,12 @@ def with_timing(
     if any_above := anywhere(is_above):
         limit_w = where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
         likeliest = likeliest_mhz(time, power, core_mhz, mem_mhz, time_ms, np.nan, limit_w)
-        ran_at_mhz = plain(where(is_above, likeliest, core_mhz))
+        # Work speeds up no more than its clock does, whatever its power.
+        needed_mhz = power.timed_mhz * time.time_ms(power.timed_mhz, mem_mhz) / time_ms
+        needed_mhz = (
+            minimum(needed_mhz, core_mhz) * (time.prior.measured_ms > 0) * (needed_mhz > power.timed_mhz)
+        )
+        ran_at_mhz = plain(where(is_above, maximum(likeliest, needed_mhz), core_mhz))
     refined = time.refined(ran_at_mhz, mem_mhz, time_ms)
     # A timing says nothing of the power at the anchor, so a launch's energy follows its length there.
     anchor = power.anchor_core_mhz, power.anchor_mem_mhz

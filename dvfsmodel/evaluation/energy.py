@@ -42,9 +42,6 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
     model = Model.fit(fold.training, gpu, fold.settings, absolute_time=False)
     given_rows = [replace(workload, other_clocks=()) for workload in scored]
     unread_rows = [replace(row, power_w=None) for row in given_rows]
-    others = _ratios_by_pair(
-        _sweeps([each for each in fold.training if each.synthetic or fold.settings.synthetic != "only"])
-    )
     records = []
     for workload, given, estimated in zip(
         scored, model.curves(given_rows), model.curves(unread_rows), strict=True
@@ -53,9 +50,21 @@ def score_fold(fold: Fold, gpu: Gpu) -> list[dict[str, Any]]:
         scores = {f"{fold.settings.algo}, power estimated": _model_scores(estimated, sweep, given_rows=0)}
         if workload.other_clocks:
             scores = {fold.settings.algo: _model_scores(given, sweep, given_rows=1)} | scores
-            scores |= _baseline_scores(sweep, others)
         records += [{"kernel": workload.kernel, "method": method, **row} for method, row in scores.items()]
-    return records
+    return records + score_baselines(fold)
+
+
+def score_baselines(fold: Fold) -> list[dict[str, Any]]:
+    """What needs no model."""
+    others = _ratios_by_pair(
+        _sweeps([each for each in fold.training if each.synthetic or fold.settings.synthetic != "only"])
+    )
+    return [
+        {"kernel": workload.kernel, "method": method, **row}
+        for workload in _sweeps(fold.scored)
+        if workload.other_clocks
+        for method, row in _baseline_scores(_as_set(workload), others).items()
+    ]
 
 
 def _sweeps(workloads: Sequence[Profile]) -> list[Profile]:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from dvfsmodel.evaluation.energy import SCORES, score_energy, score_fold
+from dvfsmodel.evaluation.energy import SCORES, score_baselines, score_energy, score_fold
 from dvfsmodel.evaluation.folds import Fold, family_folds
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.training.data import load_training_data
@@ -35,9 +35,14 @@ def test_regret_and_power_reach_their_floors(public_scores, name):
     ours = public_scores[name].loc["gbdt"]
     assert ours["regret_percent"] <= FLOORS[name][0]
     assert ours["power_mape_percent"] <= FLOORS[name][1]
-    assert public_scores[name].loc["one mean power curve", "power_mape_percent"] == pytest.approx(
-        FLOORS[name][1], abs=0.15
-    )
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_one_mean_curve_scores_as_published(public_data, name):
+    data = load_training_data(list(public_data.glob(f"wang-chu/{name}-*-Power.csv")))
+    rows = [row for fold in family_folds(data.workloads, Settings()) for row in score_baselines(fold)]
+    errors = pd.DataFrame(rows).groupby("method")["power_mape_percent"].mean()
+    assert errors["one mean power curve"] == pytest.approx(FLOORS[name][1], abs=0.1)
 
 
 def test_the_slowdown_limit_is_kept_and_still_saves(public_scores):

@@ -76,7 +76,7 @@ def fit_offsets(
         # Iteratively reweighted Gauss-Newton, with each kind of miss weighed by its present noise.
         # The first rounds trust the readings, or a poor start would pass for noisy data.
         most_noise = TRUSTING_NOISE if round_ < TRUSTING_STEPS else np.inf
-        precision = 1 / deviations**2
+        precision = 1 / (deviations * np.hypot(deviations, offsets))
         curvature, slope = np.diag(precision.ravel()).reshape(2 * offsets.shape), precision * offsets
         noises = []
         for index, member in enumerate(members):
@@ -98,7 +98,7 @@ def fit_offsets(
             .clip(-1, 1)
         )
         steps = np.multiply.outer(_STEP_LENGTHS, step)
-        costs = (((offsets + steps) / deviations) ** 2).sum(axis=(1, 2)) / 2
+        costs = np.hypot(1, (offsets + steps) / deviations).sum(axis=(1, 2))
         for index, member in enumerate(members):
             scaled, weight = _flat(misses(index, member @ steps), weights[index], noises[index])
             costs += np.hypot(_ROUNDED, scaled) @ weight

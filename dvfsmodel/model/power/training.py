@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.holdout import held_out_in_turn
@@ -13,9 +14,9 @@ from dvfsmodel.model.learners import fit_trusted
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import ON_ITS_OWN, fit_offsets
-from dvfsmodel.model.power.limit import enforced_limit_w
+from dvfsmodel.model.power.limit import enforced_limit_w, rated_limit_w
 from dvfsmodel.model.power.misses import LevelMisses, Misses
-from dvfsmodel.model.power.physics import GUESS, Physics
+from dvfsmodel.model.power.physics import Physics
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import table_of, with_readings
 from dvfsmodel.model.power.running import TimeCurves, with_caps
@@ -25,6 +26,7 @@ from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.profile import Profile
 
 LEARNER_KERNELS = 50  # with fewer, no gain of a learner can be told from chance
+LOWER_KNEE = 0.7
 
 
 def fit_power(
@@ -40,13 +42,17 @@ def fit_power(
         model = replace(model, learners=())  # it may know these kernels, so its misses would prove nothing
     typical = model.typical.updated(usable, gpu)
     model = replace(model, typical=typical, limit_w=enforced_limit_w(gpu, table_of(usable)))
+    if model.limit_w not in (rated_limit_w(gpu), NO_LIMIT):  # a plateau is what held kernels draw
+        model = replace(model, physics=model.physics._replace(kernel_swing=0.0))
     sample = Sample.of(usable, gpu, model, time_curves)
 
-    def fitted(start: Physics, part: Sample) -> tuple[PowerModel, float]:
-        offsets, cost = fit_offsets([part], np.array([start]), np.ones((1, 1)), ON_ITS_OWN[None])
-        return replace(model, physics=Physics(*(start * np.exp(offsets[0])).tolist())), cost
+    def fitted(knee_offset: float, part: Sample) -> tuple[PowerModel, float]:
+        guess = np.array([model.physics])
+        start = knee_offset * np.eye(*guess.shape, k=Physics._fields.index("knee"))
+        offsets, cost = fit_offsets([part], guess, np.ones((1, 1)), ON_ITS_OWN[None], start=start)
+        return replace(model, physics=Physics(*(guess * np.exp(offsets))[0].tolist())), cost
 
-    fits = {start: fitted(start, sample) for start in _starts(model, sample)}
+    fits = {start: fitted(start, sample) for start in _knee_offsets(model, sample)}
     start = min(fits, key=lambda start: fits[start][1])
     unshown = tuple(each for each in model.carried_over if each not in sample.measured())
     whole = replace(fits[start][0], carried_over=unshown)
@@ -73,12 +79,13 @@ def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> lis
     )
 
 
-def _starts(model: PowerModel, sample: Sample) -> list[Physics]:
-    """No slope leads the knee to a sweep that lies wholly under it, so it also starts from within."""
+def _knee_offsets(model: PowerModel, sample: Sample) -> list[float]:
+    """Where fits start. No slope leads the knee past a measured clock, so it also starts from low in a sweep."""
+    if "core" not in sample.measured():
+        return [0.0]
     top_mhz = max(sample.clocked.core_mhz.max(initial=0), sample.anchors.core_mhz.max())
-    if "core" not in sample.measured() or top_mhz > model.physics.knee * model.scale.core_mhz:
-        return [model.physics]
-    return [model.physics, model.physics._replace(knee=GUESS.knee * top_mhz / model.scale.core_mhz)]
+    knee_mhz = model.physics.knee * model.scale.core_mhz
+    return [0.0, np.log(LOWER_KNEE * min(top_mhz / knee_mhz, 1))]
 
 
 def _with_learners(

@@ -84,7 +84,7 @@ def test_clean_readings_overrule_the_prior():
         for each in suite()[:12]
     )
     curve = fitted(training).curve(replace(unseen, other_clocks=()))
-    assert worst_miss(curve, unseen) < 0.025
+    assert worst_miss(curve, unseen) < 0.02
 
 
 def test_utilisations_alone_give_about_the_power_that_full_counters_give(exports):
@@ -137,7 +137,7 @@ def test_a_plateau_in_the_data_is_a_limit_at_which_kernels_stop_speeding_up():
     hot = simulated(99, issue=0.85, dram=0.1, limit_w=170)
     curve = model.curve(next(row for row in hot.rows if row.core_mhz == 1020))
     assert curve.time_ms(1380, 877) == curve.time_ms(1300, 877) == pytest.approx(hot.time_ms, rel=0.03)
-    assert 0.99 < curve.power_w(1380, 877) / model.power.limit_w <= 1
+    assert curve.power_w(1380, 877) == model.power.limit_w
     assert curve.best_clocks("time").core_mhz < 1300
     assert (np.diff(curve.time_ms(np.linspace(300, 2000, 300), 877)) <= 0).all()
 
@@ -151,7 +151,7 @@ def test_a_timing_above_the_ceiling_is_met_whether_or_not_the_card_held_back():
     assert 1100 < curve.power.ceiling_mhz < 1300
     for time_ms in (1100 / 1380, 1.01 * curve.time_ms(1380, 877)):
         refined = curve.refined(1380, 877, time_ms)
-        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.012)
+        assert refined.time_ms([1100, 1380], 877) == pytest.approx([1.0, time_ms], rel=0.006)
 
 
 def test_a_hot_reading_lowers_the_ceiling():
