@@ -194,6 +194,6 @@ def test_a_name_may_belong_to_another_input(launches, caplog):
 def test_members_of_one_name_get_buffers_of_their_own(launches):
     code = """template <int place> struct Leaf { float* data; };
         struct Pair : Leaf<0>, Leaf<1> {};
-        __global__ void copy(Pair pair) { pair.Leaf<0>::data[threadIdx.x] = pair.Leaf<1>::data[threadIdx.x]; }"""
+        __global__ void copy(Pair pair) { *pair.Leaf<0>::data = *pair.Leaf<1>::data; }"""
     [pair] = launches(code, grid=1, block=32)["copy"].arguments
     assert [buffer.name for buffer in pair.buffers.values()] == ["pair.data_0", "pair.data_8"]

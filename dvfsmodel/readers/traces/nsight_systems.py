@@ -69,6 +69,12 @@ def _rows(name: str, database: sqlite3.Connection) -> Iterator[Row]:
         )
     works, (start_ns, duration_ns, correlation, device, process, work) = _events(database, tables)
     if not (work > 1).any():
+        if _KIND + "RUNTIME" in tables and _host(database, 0).is_named("Launch").any():
+            raise DvfsError(
+                f"{name} has the program's calls that launch kernels, but Nsight Systems recorded nothing on "
+                "the GPU. That happens where it is older than the driver, or under WSL. Update it and "
+                "profile again, or let dvfsmodel trace the program: pass it after --."
+            )
         raise DvfsError(f"{name} holds no CUDA kernel. Profile again with nsys profile --trace cuda.")
     origin_ns = start_ns.min()
     host = _host(database, origin_ns) if _KIND + "RUNTIME" in tables else None

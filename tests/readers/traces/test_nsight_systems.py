@@ -68,11 +68,17 @@ def test_a_graph_that_was_traced_whole_is_one_workload(export):
 
 
 @pytest.mark.parametrize(
-    ("dropped", "message"), [("CUPTI_ACTIVITY_KIND_KERNEL", "holds no CUDA kernel"), ("StringIds", "nvprof")]
+    ("dropped", "message"),
+    [
+        (["CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME"], "holds no CUDA kernel"),
+        (["CUPTI_ACTIVITY_KIND_KERNEL"], "recorded nothing on the GPU"),
+        (["StringIds"], "nvprof"),
+    ],
 )
 def test_other_databases_are_refused(export, dropped, message):
     with closing(sqlite3.connect(export)) as database, database:
-        database.execute(f"DROP TABLE {dropped}")
+        for table in dropped:
+            database.execute(f"DROP TABLE {table}")
     with pytest.raises(DvfsError, match=message):
         read_profiles([export])
 
