@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 Cells = dict[str, str]
 # A boosting card drops a step or two as it warms up.
 SAME_FOUND_CLOCK = 0.02
-SAME_TIME = 0.03  # of two builds of one launch
+REBUILT_TIME = 0.03  # of two builds of one launch
 
 
 class GrowingTable:
@@ -80,7 +80,7 @@ class GrowingTable:
             return False
         ratios = {cells["launch_id"]: float(cells["time_ms"]) / (row.time_ms or inf) for cells in compared}
         earlier = min(ratios, key=lambda each: abs(ratios[each] - 1))
-        if abs(ratios[earlier] - 1) > SAME_TIME:
+        if abs(ratios[earlier] - 1) > REBUILT_TIME:
             log.warning("%s now takes another time, so its earlier rows stay separate.", row.kernel)
             return False
         alike[:] = [cells for cells in alike if cells["launch_id"] != earlier]

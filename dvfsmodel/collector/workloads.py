@@ -20,10 +20,10 @@ from dvfsmodel.profiles.names import is_called
 # It names files and lines, so that moving a file or adding a comment would make every launch a new one.
 _LINE_INFORMATION = re.compile(r"^\s*\.(?:loc|file)\s.*\n|^\s*\.section\s+\.debug_str[^}]*}", re.MULTILINE)
 
-Prepared = Launch | tuple[str, str]  # or a name, and why it cannot run
+Outcome = Launch | tuple[str, str]  # or a name, and why it cannot run
 
 
-def prepare_all(requests: Sequence[LaunchRequest], local: LocalGpu) -> Iterator[list[Prepared]]:
+def prepare_all(requests: Sequence[LaunchRequest], local: LocalGpu) -> Iterator[list[Outcome]]:
     """What each request comes to, in order."""
     return in_parallel(_prepare, requests, local.gpu, newest_cuda(local))
 
@@ -57,12 +57,12 @@ def short_hash(text: str) -> str:
     return "h" + hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _prepare(request: LaunchRequest, gpu: Gpu, cuda: int) -> list[Prepared]:
+def _prepare(request: LaunchRequest, gpu: Gpu, cuda: int) -> list[Outcome]:
     try:
         launches = prepare_launches(request, gpu, newest_cuda=cuda)
     except DvfsError as error:
         return [(request.label or request.path.name, str(error))]
-    prepared: list[Prepared] = []
+    prepared: list[Outcome] = []
     for launch in launches:
         try:
             prepared.append(runnable(launch, gpu))

@@ -23,12 +23,12 @@ SHARED_GPU_NOTE = (
 )
 
 
-def measure_source(request: LaunchRequest, device: int = 0, *, counters: bool = False) -> list[Profile]:
+def measure_source(request: LaunchRequest, *, counters: bool = False) -> list[Profile]:
     """Time, power and counts of each kernel that the request names. Needs no root, and changes no setting.
 
     The counts are the interpreter's, or with `counters` Nsight Compute's, which takes seconds more.
     """
-    local = runnable_gpu(device)
+    local = runnable_gpu()
     with exclusive(local, PATIENCE_S), Worker(local) as worker, ThreadPoolExecutor(1) as pool:
         worker.start()  # CUDA starts while the compiler and the interpreter load and work
         from dvfsmodel.compiler.prepare import prepare_launches

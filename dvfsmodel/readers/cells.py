@@ -7,7 +7,7 @@ third as long to import as a small table takes to answer.
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from typing import NoReturn
 
 from dvfsmodel.errors import DvfsError
@@ -45,16 +45,26 @@ def _as_blocks(rows: Iterator[_Cells]) -> Iterator[Block]:
         yield numbers, list(zip(*cells, strict=True))
 
 
-def _regular_columns(texts: Sequence[str], header: list[str], separator: str) -> list[tuple[str, ...]] | None:
+def _regular_columns(
+    texts: Sequence[str], header: list[str], separator: str
+) -> Sequence[Sequence[str]] | None:
     """The columns of lines that are all plain rows, found with no step of Python for each."""
-    if not texts[-1].endswith(LINE_ENDS) or "---" in "".join(texts):
+    whole, width = "".join(texts), len(header)
+    if not texts[-1].endswith(LINE_ENDS) or "---" in whole:
         return None
-    try:
-        rows = list(csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True))
-        columns = list(zip(*rows, strict=True))
-    except (csv.Error, ValueError):
-        return None
-    if len(rows) != len(texts) or len(columns) != len(header) or header[1] in columns[1]:
+    columns: Sequence[Sequence[str]]
+    if not any(map(whole.__contains__, ('"', " ", "\r"))):  # twice as fast as the csv module
+        if set(map(str.count, texts, repeat(separator))) != {width - 1}:
+            return None
+        cells = whole[:-1].replace("\n", separator).split(separator)
+        columns = [cells[place::width] for place in range(width)]
+    else:
+        try:
+            rows = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
+            columns = list(zip(*rows, strict=True))
+        except (csv.Error, ValueError):
+            return None
+    if len(columns) != width or len(columns[0]) != len(texts) or header[1] in columns[1]:
         return None
     return columns if len(list(islice(filter(all, columns), 2))) == 2 else None
 

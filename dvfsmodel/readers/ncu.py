@@ -7,7 +7,7 @@ from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.readers.derived import derive
 from dvfsmodel.readers.measured_on import settle_card
-from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, Launch, Report
+from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, PrintedLaunch, Report
 from dvfsmodel.readers.ncu_long import read_long
 from dvfsmodel.readers.ncu_metrics import DEVICE_NAME, KNOWN_METRICS
 from dvfsmodel.readers.rows import Row, RowColumns, to_profiles
@@ -48,7 +48,7 @@ def _read_wide(source: Source) -> Report:
     sheet = Sheet.read(source, [*LAUNCH_COLUMNS, DEVICE_NAME, *KNOWN_METRICS])
     for run, (units, section) in enumerate(sheet.sections("kernel_name")):
         for line, *cells in zip(section.lines, *map(section.text, LAUNCH_COLUMNS), strict=True):
-            report.begin(Launch._make([*cells, run]), line)
+            report.begin(PrintedLaunch._make([*cells, run]), line)
         for metric in section.cells.keys() - LAUNCH_COLUMNS:
             cells, lines = report.readings[metric, units[metric]]
             cells += section.cells[metric]

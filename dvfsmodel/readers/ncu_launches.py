@@ -31,11 +31,11 @@ OTHER_CLOCK = 0.035
 _RATIO = re.compile(r"per_cycle|\.ratio|per scheduler|per warp")
 _WHOLE_UNITS = ("ns", "nsecond", "hz", "cycle/second", "byte", "sector", "inst", "cycle", "byte/block", "")
 _MEASURED = frozenset(NUMERIC_FIELDS) - {"compute_capability", "core_mhz", "mem_mhz", "sms", "warps"}
-# Launch's fields, as the CSV forms head them.
+# PrintedLaunch's fields, as the CSV forms head them.
 LAUNCH_COLUMNS = ("kernel_name", "grid_size", "block_size", "cc", "invocations", "process_id", "device")
 
 
-class Launch(NamedTuple):
+class PrintedLaunch(NamedTuple):
     signature: str
     grid: str
     block: str
@@ -51,7 +51,7 @@ class Report:
     """Launches in order, and the cells of each metric in each unit that it is printed in."""
 
     file: str
-    launches: list[Launch] = field(default_factory=list)
+    launches: list[PrintedLaunch] = field(default_factory=list)
     # From `starts[i]` up to the next start, lines are about launch number `owners[i]`.
     starts: list[int] = field(default_factory=list)
     owners: list[int] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Report:
         default_factory=lambda: defaultdict(lambda: ([], []))
     )
 
-    def begin(self, launch: Launch, line: int, number: int | None = None) -> None:
+    def begin(self, launch: PrintedLaunch, line: int, number: int | None = None) -> None:
         """The lines from this one on are about a new launch, or about the earlier one of this number."""
         if len(self.launches) > MOST_ROWS:
             refuse_too_many(self.file)

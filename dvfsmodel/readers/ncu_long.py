@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from dvfsmodel.errors import DvfsError
-from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, Launch, Report
+from dvfsmodel.readers.ncu_launches import LAUNCH_COLUMNS, PrintedLaunch, Report
 from dvfsmodel.readers.ncu_metrics import known_metric
 from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off, split
 
@@ -77,9 +77,9 @@ class _LongReader:
             self.report.begin(launch, number)
         return start[0]
 
-    def _parse_launch(self, start: str, run: int) -> Launch:
+    def _parse_launch(self, start: str, run: int) -> PrintedLaunch:
         cells = [*split(start, self.source.separator), ""]
-        return Launch._make(
+        return PrintedLaunch._make(
             [*(" ".join(cells[pick].split()) if pick < len(cells) else "" for pick in self._picks), run]
         )
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import chain
 
-from dvfsmodel.readers.ncu_launches import Launch, Report
+from dvfsmodel.readers.ncu_launches import PrintedLaunch, Report
 from dvfsmodel.readers.ncu_metrics import known_metric
 from dvfsmodel.readers.rows import Row
 from dvfsmodel.readers.source import LINE_ENDS, Source, refuse_cut_off
@@ -52,11 +52,11 @@ def _columns(line: str) -> tuple[int, int, int] | None:
 
 
 @lru_cache(maxsize=1 << 14)
-def _launch(line: str, process: str) -> Launch | None:
+def _launch(line: str, process: str) -> PrintedLaunch | None:
     if not (tail := _TAIL.search(line)):
         return None
     head = _DATE.sub("", line[: tail.start()].strip())
     shape = _SHAPE.search(head)
     signature, grid, block = (head[: shape.start()], shape[1], shape[2]) if shape else (head, "", "")
     device, capability, invocations = tail.groups("")
-    return Launch(signature, grid, block, capability, invocations, process, device)
+    return PrintedLaunch(signature, grid, block, capability, invocations, process, device)

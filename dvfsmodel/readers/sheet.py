@@ -13,6 +13,8 @@ from dvfsmodel.readers.rows import NamedColumns
 from dvfsmodel.readers.source import MOST_ROWS, Source, refuse_too_many
 from dvfsmodel.readers.units import parse_unit
 
+_SAMPLE = 16
+
 
 @dataclass
 class Sheet:
@@ -34,7 +36,9 @@ class Sheet:
             lines += numbers
             for name, place in places.items():
                 # Cells that repeat are kept once, which spares most of a large table's memory.
-                cells[name] += map(dict[str, str]().setdefault, columns[place], columns[place])
+                some = columns[place]
+                do_repeat = len(set(some[:_SAMPLE])) < _SAMPLE
+                cells[name] += map(dict[str, str]().setdefault, some, some) if do_repeat else some
             if len(lines) > MOST_ROWS:
                 refuse_too_many(source.name)
         if not lines:

@@ -24,7 +24,7 @@ from dvfsmodel.readers.spellings import NUMBERS, STAND_INS, TEXTS, TRUTHS, Spelt
 from dvfsmodel.readers.units import parse_unit
 from dvfsmodel.tables.csv_text import unprotected
 from dvfsmodel.tables.records import NOTE_SEPARATOR
-from dvfsmodel.tables.timelines import Place
+from dvfsmodel.tables.timelines import TimelinePart
 
 REQUIRED = ("kernel", "core_mhz", "mem_mhz", "time_ms")
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?", re.IGNORECASE)
@@ -82,7 +82,7 @@ def _text_columns(sheet: Sheet) -> dict[str, Sequence[Any]]:
         texts["notes"] = [text and tuple(text.split(NOTE_SEPARATOR)) for text in _texts(sheet, "notes")]
     if variant := next((name for name in ("variant", "launch_id") if name in sheet.cells), None):
         texts["variant"] = _texts(sheet, variant)
-    for name, field, kind in ("operator_work", "operation", Operation), ("timeline", "place", Place):
+    for name, field, kind in ("operator_work", "operation", Operation), ("timeline", "place", TimelinePart):
         if name in sheet.cells:
             texts[field] = _decoded(sheet, name, kind)
     if "throttle_reasons" in texts:

@@ -57,13 +57,13 @@ def short_name(kernel: str, width: int = NAME_WIDTH) -> str:
     return whole if len(whole) <= width else _fitted(name, width - 3) + "<…>"
 
 
-def short_names(kernels: Iterable[str], width: int = NAME_WIDTH) -> dict[str, str]:
+def short_names(kernels: Iterable[str]) -> dict[str, str]:
     """For each kernel, a short name that no other of them has."""
-    names = {kernel: short_name(kernel, width) for kernel in kernels}
+    names = {kernel: short_name(kernel) for kernel in kernels}
     counts, numbers = Counter(names.values()), Counter[str]()
     for kernel, name in names.items():
         if counts[name] > 1:
-            stem = _cut(name, width - len(" #99"))
+            stem = _cut(name, NAME_WIDTH - len(" #99"))
             numbers[stem] += 1
             names[kernel] = f"{stem} #{numbers[stem]}"
     return names

@@ -11,7 +11,7 @@ from dvfsmodel.profiles.timeline import Floats, Paths, Timeline
 _SHARED = ("device", "fixed_ms", "paused_ms", "host_error", "power_w")
 
 
-class Place(msgspec.Struct, omit_defaults=True):
+class TimelinePart(msgspec.Struct, omit_defaults=True):
     """One workload's part of a Timeline. The first workload's also has what belongs to them all."""
 
     run: int  # tells the timelines of one table apart
@@ -26,8 +26,8 @@ class Place(msgspec.Struct, omit_defaults=True):
     power_w: float | None = None
 
 
-def place_on(timeline: Timeline, index: int, run: int) -> Place:
-    place = Place(run, index, len(timeline.busy_ms))
+def place_on(timeline: Timeline, index: int, run: int) -> TimelinePart:
+    place = TimelinePart(run, index, len(timeline.busy_ms))
     if timeline.paths:
         distinct = _distinct_paths(timeline)
         shares = timeline.paths.kernels_ms[:, distinct, index] / timeline.busy_ms[index]
@@ -39,7 +39,7 @@ def place_on(timeline: Timeline, index: int, run: int) -> Place:
     return place
 
 
-def timeline_of(places: Sequence[Place], busy_ms: Floats) -> Timeline:
+def timeline_of(places: Sequence[TimelinePart], busy_ms: Floats) -> Timeline:
     """From the places of all its workloads, in order. Raises ValueError if they do not fit together."""
     first, paths = places[0], None
     if first.rest_ms:

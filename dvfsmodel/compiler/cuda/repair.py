@@ -5,10 +5,11 @@ host functions go at once, and what is left gives way statement by statement whe
 """
 
 import re
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from dvfsmodel.compiler.cuda.diagnostics import Error, compile_error, read_errors
+from dvfsmodel.compiler.cuda.diagnostics import CompileError, Error, compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import WANTED_VARIABLE, Frontend, Source
 from dvfsmodel.compiler.cuda.outline import Outline, Piece
 from dvfsmodel.compiler.cuda.tokens import MARKER, joined, user_text, without_kernel_bodies
@@ -34,7 +35,13 @@ class DeviceCode(NamedTuple):
 
 def device_code(frontend: Frontend, source: Source, outline: Outline, *, with_algorithms: bool) -> DeviceCode:
     """`with_algorithms` also builds the kernels that the host code's calls to Thrust and CUB launch."""
-    has_library = bool(source.library_files or (with_algorithms and _ALGORITHM.search(user_text(source))))
+    if with_algorithms and not source.library_files and _ALGORITHM.search(user_text(source)):
+        with suppress(CompileError):  # the file's own kernels may still compile
+            return _repaired(frontend, source, outline, has_library=True)
+    return _repaired(frontend, source, outline, has_library=bool(source.library_files))
+
+
+def _repaired(frontend: Frontend, source: Source, outline: Outline, *, has_library: bool) -> DeviceCode:
     edits = _first_edits(outline, keeps_bodies=has_library)
     seen: list[Error] = []
     for _ in range(MOST_ATTEMPTS):
