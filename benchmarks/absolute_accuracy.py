@@ -5,7 +5,6 @@ It needs no GPU. `counters`, `generations` and `gemm` need the public data.
 
 import sys
 from itertools import permutations
-from math import nan
 from pathlib import Path
 
 import pandas as pd
@@ -44,21 +43,21 @@ def halves(workloads):
     return ([each for each in workloads if (each.kernel in FROZEN) == wanted] for wanted in (True, False))
 
 
-def source():
+def hopper():
     held_out, synthetic = ours("h100", "held-out/real*.csv"), ours("h100", "synthetic*.csv")
     tables = {"h100 held-out": score_shipped(held_out, H100)}
     for gpu in H100, H200:
         frozen, others = halves(ours(gpu.name, "real*.csv"))
-        tables[f"{gpu.name} frozen"] = score_shipped(frozen, gpu, hold_out=False).assign(coverage_percent=nan)
+        tables[f"{gpu.name} frozen"] = score_shipped(frozen, gpu)
         tables[f"{gpu.name} open"] = score_shipped(others, gpu)
+    tables["h100 applied"] = score_shipped(ours("h100", "applied*.csv"), H100)
     tables["h100 synthetic"] = score_shipped(synthetic, H100)
     frozen, _ = halves(ours("h100", "real*.csv"))
     for name, real in ("held-out", held_out), ("frozen", frozen):
         tables[f"h100 {name}, synthetic only"] = score_absolute(
             synthetic + real, H100, Settings(synthetic="only"), 1
         )
-    table = summary(tables)
-    return table[table.index.get_level_values("method").str.endswith("from source")]
+    return summary(tables)
 
 
 def counters():
@@ -122,5 +121,5 @@ def gemm():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("source", "counters", "moved", "generations", "gemm"):
+    for name in sys.argv[1:] or ("hopper", "counters", "moved", "generations", "gemm"):
         print(f"\n{name}\n{globals()[name]().round(1).to_string()}")

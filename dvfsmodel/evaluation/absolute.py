@@ -51,13 +51,9 @@ def score_absolute(
     return pd.concat(run_folds(partial(_score_fold, gpu=gpu), folds, jobs), ignore_index=True)
 
 
-def score_shipped(workloads: Sequence[Profile], gpu: Gpu, hold_out: bool = True) -> pd.DataFrame:
-    """As `score_absolute`, for the model that ships, which learns nothing from these workloads.
-
-    Kernels that only set its intervals need no `hold_out` for their error, though they do for their coverage.
-    """
-    folds = _shipped_folds(workloads) if hold_out else [Fold([], list(workloads), Settings())]
-    return pd.concat([_score_fold(fold, gpu) for fold in folds], ignore_index=True)
+def score_shipped(workloads: Sequence[Profile], gpu: Gpu) -> pd.DataFrame:
+    """As `score_absolute`, for the model that ships, which learns nothing from these workloads."""
+    return pd.concat([_score_fold(fold, gpu) for fold in _shipped_folds(workloads)], ignore_index=True)
 
 
 def score_retargeting(

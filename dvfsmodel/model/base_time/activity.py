@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.costs import L1, L2, LAUNCH, PLACES, SHARED, SM_UNITS
+from dvfsmodel.model.base_time.physics import Demands
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.elementwise import isnan, maximum, minimum, where
@@ -24,13 +24,13 @@ _OF_A_MEASUREMENT = (
 )
 
 
-def activity(columns: Columns, work: Work, costs: Floats, time_ms: Floats, gpu: Gpu) -> dict[str, Floats]:
+def activity(columns: Columns, work: Work, demands: Demands, time_ms: Floats, gpu: Gpu) -> dict[str, Floats]:
     """Profile fields, at the card's default clocks."""
 
     def of_peak(*names: str) -> Floats:
         return sum(work.loads_ms[PLACES[name]] for name in names) / time_ms
 
-    busy = {unit: demand / time_ms for unit, demand in physics.demands_ms(work, costs).items()}
+    busy = {unit: demand / time_ms for unit, demand in demands.items()}
     sms_used = 1 / (gpu.sms * work.placement.busiest_sm_share)
     fractions = {
         "occupancy": work.placement.resident_warps / gpu.sm.max_warps,

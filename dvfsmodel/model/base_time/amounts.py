@@ -13,6 +13,7 @@ from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
 Amounts = dict[str, Floats]  # by the name of the cost
 
 LINE_SECTORS = 4
+COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
 SLICE_SECTORS = 16  # this many neighbouring sectors lie in one slice of L2, which updates one at a time
 LOADS_IN_FLIGHT = 4  # the compiler unrolls a loop this many times, and issues those loads together
 TEXTURE_REQUEST_CYCLES = 8  # four texels a cycle
@@ -53,15 +54,21 @@ def counted_amounts(columns: Columns, placement: Placement, gpu: Gpu) -> Amounts
     trips = minimum(loads / placement.warps, 1) + _known(loads / placement.warps - LOADS_IN_FLIGHT) * serial
     reach_l2 = minimum(l2_reads / LINE_SECTORS / (loads + 1), 1)
     reach_dram = reach_l2 * minimum(read / SECTOR_BYTES / (l2_reads + 1), 1)
+    load_sectors, atomics = _known(columns.global_load_sectors), _known(columns.global_atomic_sectors)
     return amounts | {
         "access_issue": accesses / gpu.sm.issue_slots,
         "l1_miss": l2_reads * (gpu.compute_capability >= 7),  # from Volta on, shared memory is part of L1
-        "atomic": _known(columns.global_atomic_sectors),
+        "l2_scattered_read": _known(load_sectors - COALESCED * loads)
+        * minimum(l2_reads / (load_sectors + 1), 1),
+        "l2_scattered_write": _known(columns.global_store_sectors - COALESCED * stores),
+        "atomic": atomics,
+        "dram_atomic": minimum(written, SECTOR_BYTES * atomics),
         "path_instruction": amounts["issue"] * gpu.sm.issue_slots / placement.warps,
         "path_wavefront": amounts["shared_wavefront"] / placement.warps,
         "path_l1": trips * (1 - reach_l2) * _l1_latency(gpu),
         "path_l2": trips * (reach_l2 - reach_dram),
         "path_dram": trips * reach_dram,
+        "path_divergent_trip": trips * (reach_l2 + reach_dram) * _known(1 - columns.warp_efficiency),
         "path_straggler": np.sqrt(trips * reach_dram) * np.log(placement.block_warps),
     }
 

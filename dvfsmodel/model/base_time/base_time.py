@@ -10,7 +10,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.activity import activity, placed
 from dvfsmodel.model.base_time.amounts import Seen
-from dvfsmodel.model.base_time.costs import RATES, costs_from
+from dvfsmodel.model.base_time.costs import LAUNCH, RATES, costs_from
 from dvfsmodel.model.base_time.errors import Errors, error_drivers, guess_variance
 from dvfsmodel.model.base_time.estimator import Estimator
 from dvfsmodel.model.base_time.examples import counted_examples, interpreted_examples, tensor_clock_ratio
@@ -33,6 +33,7 @@ class BaseTime:
     counted_kernels: int  # how many each was fitted to on this card
     interpreted_kernels: int
     tensor_clock_ratio: float  # Hopper lowers its own core clock while the tensor cores run
+    stream_launch_ms: float = 0.0  # what a launch from a `main` takes more than one in a graph, as ours are
 
     @classmethod
     def of(cls, layers: Layer) -> Self:
@@ -44,6 +45,7 @@ class BaseTime:
             layers.get("counters_kernels", 0),
             layers.get("source_kernels", 0),
             layers.get("tensor_clock_ratio", 1.0),
+            layers.get("stream_launch_ms", 0.0),
         )
 
     @classmethod
@@ -108,13 +110,17 @@ class BaseTime:
         estimator = self.from_source if is_source else self.from_counters
         core_ratio = where(columns.tensor_flops > 0, self.tensor_clock_ratio, 1)
         work = work_of(columns, gpu).at(core_ratio, columns.full(1))
-        working_ms = time_ms = estimator.time_ms(work)
-        variance = estimator.errors.of(error_drivers(columns, work, estimator.costs)) ** 2
+        demands, physical_ms = estimator.priced(work)
+        working_ms = time_ms = estimator.corrected_ms(work, demands, physical_ms)
+        variance = estimator.errors.of(error_drivers(columns, work, demands, physical_ms)) ** 2
         if is_source:
             seen = Seen(columns)
             time_ms = working_ms + np.ceil(work.placement.waves) * seen.path_wait_ms
+            is_in_stream = columns.column(profile.launch_from == "main" for profile in columns.profiles)
+            stream_ms = self.stream_launch_ms * is_in_stream
+            time_ms, demands[LAUNCH] = time_ms + stream_ms, demands[LAUNCH] + stream_ms
             variance = variance * (working_ms / time_ms) ** 2 + seen.count_log_error**2
-        fields = activity(columns, work, estimator.costs, time_ms, gpu) | {"time_ms": time_ms}
+        fields = activity(columns, work, demands, time_ms, gpu) | {"time_ms": time_ms}
         variance += guess_variance(gpu, fields["dram_utilisation"], self.retargeting.guess_errors)
         return fields, np.sqrt(variance)
 

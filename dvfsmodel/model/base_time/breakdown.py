@@ -25,7 +25,7 @@ from dvfsmodel.model.base_time.costs import (
 )
 from dvfsmodel.model.base_time.work import by_kind, clock_ratios, work_of
 from dvfsmodel.model.prior import shipped_prior
-from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.columns import Columns, Floats, first_known, quickest_columns
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.utilisation import profilers_l2, utilisation
 
@@ -61,15 +61,12 @@ def by_counts(
     table = np.zeros((len(UNITS) + 2, len(profiles)))
     for kind, places in by_kind(profiles).items():
         costs = costs_by_kind[kind] if costs_by_kind else _shipped_costs(kind, gpu)
-        work = work_of(Columns([profiles[place] for place in places]), gpu).at(
-            core_ratio[places], mem_ratio[places]
-        )
+        columns = quickest_columns([profiles[place] for place in places])
+        work = work_of(columns, gpu).at(columns.column(core_ratio[places]), columns.column(mem_ratio[places]))
         demands = physics.demands_ms(work, costs)
-        sm_side = demands | dict.fromkeys((L2, DRAM, LAUNCH), np.zeros(len(places)))
-        table[:, places] = [
-            *demands.values(),
-            *(physics.time_ms(each, work, costs) for each in (demands, sm_side)),
-        ]
+        sm_side = demands | dict.fromkeys((L2, DRAM, LAUNCH), columns.full(0))
+        times_ms = (physics.time_ms(each, work, costs) for each in (demands, sm_side))
+        table[:, places] = np.reshape([*demands.values(), *times_ms], (len(table), -1))
     return ByCounts(dict(zip(UNITS, table[:-2], strict=True)), *table[-2:])
 
 

@@ -117,6 +117,10 @@ COSTS = {
     "fp64_conversion": Cost(FP64, Scale.SM_CYCLES, 0.3, _OPEN),
     "l1_miss": Cost(SHARED, Scale.SM_CYCLES, 0.2, _OPEN),
     "path_straggler": Cost(LATENCY, Scale.PATH_NS, 30.0, _OPEN),
+    "l2_scattered_read": Cost(L2, Scale.POOLED_CYCLES, 0.9, _KNOWN),
+    "l2_scattered_write": Cost(L2, Scale.POOLED_CYCLES, 1.0, _OPEN),
+    "dram_atomic": Cost(DRAM, Scale.DRAM_BYTES, 0.5, _OPEN),
+    "path_divergent_trip": Cost(LATENCY, Scale.PATH_NS, 100.0, _OPEN),
     # The exponents of the smooth maxima: 1 adds the demands up, and a large one takes the largest.
     "pipe_overlap": Cost(None, None, 8.0, _KNOWN),
     "sm_overlap": Cost(None, None, 4.0, _KNOWN),

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.amounts import Seen
 from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, FP32, FP64, L2, LAUNCH, SHARED, TENSOR
-from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
+from dvfsmodel.model.base_time.physics import Demands
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.elementwise import maximum
@@ -26,26 +25,29 @@ class Errors(NamedTuple):
     idle: float = 0.4  # where no steady unit is busy, so that all hangs on latency, caches and overlap
     cached: float = 0.4  # where L2 is the limit, so that all hangs on how much L1 keeps
     unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
+    uneven: float = 0.2  # where a few blocks have most of the work, which the interpreter only samples
     new_card: float = 0.3  # beside DRAM's time, if no such kernel was timed on the card's generation
+    synthetic: float = 1.0  # a factor on them all for the generator's kernels, which are easier
 
     def of(self, drivers: Floats) -> Floats:
-        return np.asarray(np.sqrt(np.square(self) @ drivers))
+        return np.sqrt(np.square(self[:-1]) @ drivers[:-1]) * self.synthetic ** drivers[-1]  # type: ignore[no-any-return]
 
     def scaled(self, factor: float) -> "Errors":
-        return Errors(*(factor * error for error in self))
+        return self._make([*(factor * error for error in self[:-1]), self.synthetic])
 
 
-def error_drivers(columns: Columns, work: Work, costs: Floats) -> Floats:
-    """How much of each of `Errors`' variances applies: a row for each, a column for each launch."""
-    demands = physics.demands_ms(work, costs)
-    time_ms = physics.time_ms(demands, work, costs)
+def error_drivers(columns: Columns, work: Work, demands: Demands, time_ms: Floats) -> Floats:
+    """How much of each of `Errors` applies, given the physics: a row for each, a column for each launch."""
     busiest = reduce(maximum, (demands[unit] for unit in _STEADY_UNITS)) / time_ms
     if columns.profiles[0].emulation:
-        unknown = Seen(columns).data_dependence
+        seen = Seen(columns)
+        unknown, uneven = seen.data_dependence, 1 - 1 / maximum(seen.block_imbalance, 1)
     else:
-        unknown = np.isnan([getattr(columns, name) for name in ESSENTIAL_COUNTS]).sum(axis=0)
-    cached, beside_dram = (demands[L2] / time_ms) ** 4, (1 - demands[DRAM] / time_ms) ** 2
-    return np.array([columns.full(1), beside_dram, (1 - busiest) ** 2, cached, unknown, beside_dram])
+        unknown, uneven = work.missing_counts, columns.full(0)
+    idle, cached = (1 - busiest) ** 2, (demands[L2] / time_ms) ** 4
+    beside_dram = (1 - demands[DRAM] / time_ms) ** 2
+    is_synthetic = columns.column(profile.synthetic for profile in columns.profiles)
+    return np.array([columns.full(1), beside_dram, idle, cached, unknown, uneven, beside_dram, is_synthetic])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

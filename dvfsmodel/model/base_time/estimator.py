@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,13 +16,14 @@ from dvfsmodel.model.base_time.errors import Errors, error_drivers
 from dvfsmodel.model.base_time.examples import weights_of
 from dvfsmodel.model.base_time.features import FEATURES, feature_names, features_of
 from dvfsmodel.model.base_time.fitting import fit_costs
+from dvfsmodel.model.base_time.physics import Demands
 from dvfsmodel.model.base_time.work import Work, clock_ratios, work_of
 from dvfsmodel.model.calibration import error_scale
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import Learner, fit_trusted, learner_from_dict
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats
-from dvfsmodel.profiles.elementwise import clip, maximum
+from dvfsmodel.profiles.elementwise import clip, maximum, where
 from dvfsmodel.profiles.profile import Profile
 
 MIN_KERNELS = 20  # fewer adjust the costs, and leave the interval
@@ -72,21 +74,27 @@ class Estimator:
             for stored in self.stored_learners
         ]
 
-    def time_ms(self, work: Work) -> Floats:
+    def priced(self, work: Work) -> tuple[Demands, Floats]:
+        """Each unit's demand, and the time that they make."""
         demands = physics.demands_ms(work, self.costs)
-        time_ms = physics.time_ms(demands, work, self.costs)
+        return demands, physics.time_ms(demands, work, self.costs)
+
+    def corrected_ms(self, work: Work, demands: Demands, time_ms: Floats) -> Floats:
         if self.learners:
             features = features_of(work, demands, time_ms)
             correction = sum(learner.predict(features[places].T) for learner, places in self.learners)
+            correction = where(work.missing_counts > 0, 0, correction)  # no learner has seen such kernels
             time_ms = time_ms * np.exp(clip(correction, -LARGEST_CORRECTION, LARGEST_CORRECTION))
         return maximum(time_ms, work.roofline_ms)
 
     def misses(self, timed: Timed) -> Floats:
-        return np.log(timed.columns.time_ms / self.time_ms(timed.work))
+        return np.log(timed.columns.time_ms / self.corrected_ms(timed.work, *self.priced(timed.work)))
 
-    def features(self, work: Work) -> Floats:
-        demands = physics.demands_ms(work, self.costs)
-        return features_of(work, demands, physics.time_ms(demands, work, self.costs)).T
+    def features(self, timed: Timed) -> Floats:
+        return features_of(timed.work, *self.priced(timed.work)).T
+
+    def drivers(self, timed: Timed) -> Floats:
+        return error_drivers(timed.columns, timed.work, *self.priced(timed.work))
 
     def trained(self, kernels: Sequence[Profile], gpu: Gpu, settings: Settings) -> "Estimator":
         """This estimator, moved towards timed kernels of the card."""
@@ -120,17 +128,19 @@ class Estimator:
         if is_real.any() and (folds := list(held_out_in_turn(timed.families))):
             for held in folds:
                 misses[held] = self._with_costs_of(timed, ~held).misses(timed)[held]
-            expected = errors.of(error_drivers(timed.columns, timed.work, adjusted.costs))
+            expected = errors.of(adjusted.drivers(timed))
             errors = errors.scaled(error_scale(misses - corrections, expected, timed.families, is_real))
         own = (learner.to_dict() | {"inputs": FEATURES},) if learner else ()
         return Estimator(adjusted.costs, errors, self.stored_learners + own)
 
     def _learner(self, timed: Timed, misses: Floats, settings: Settings) -> tuple[Learner | None, Floats]:
-        if len(set(timed.families)) < MIN_LEARNER_FAMILIES:
+        # What a learner finds in the counters of synthetic kernels does not hold for real ones.
+        is_telling = [bool(kernel.emulation) or not kernel.synthetic for kernel in timed.columns.profiles]
+        if len(set(compress(timed.families, is_telling))) < MIN_LEARNER_FAMILIES:
             return None, np.zeros(len(misses))
         how: dict[str, Any] = {"weights": timed.weights, "seed": settings.seed, "gbdt": OWN_GBDT, "svr": SVR}
         clipped = np.clip(misses, -LARGEST_CORRECTION, LARGEST_CORRECTION)
-        return fit_trusted(settings.algo, self.features(timed.work), clipped, timed.families, **how)
+        return fit_trusted(settings.algo, self.features(timed), clipped, timed.families, **how)
 
     def _with_costs_of(self, timed: Timed, is_used: Any) -> "Estimator":
         work, time_ms = timed.work.where(is_used), timed.columns.time_ms[is_used]

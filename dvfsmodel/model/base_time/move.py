@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu, architecture
+from dvfsmodel.model.base_time.amounts import COALESCED
 from dvfsmodel.model.base_time.breakdown import CostsByKind, breakdown_of, by_counts
 from dvfsmodel.model.base_time.costs import (
     ATOMICS,
@@ -28,7 +29,6 @@ from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
 SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
-COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
 # Above this tensor load, few warps keep many copies in flight, and occupancy tells nothing of DRAM's queues.
 TENSOR_KERNEL = 0.02
 DENSE = 0.2  # at this share of a floating-point peak, the operations are most of the work

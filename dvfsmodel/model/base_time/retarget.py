@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -126,9 +127,12 @@ class Retargeting:
     errors: MoveErrors
     guess_errors: Mapping[str, float]  # of a card's guessed `bus_bits` and `sms`
 
+    @cached_property
+    def _costs(self) -> dict[str, Floats]:
+        return {kind: costs_from(named) for kind, named in self.costs.items()}
+
     def move(self, columns: Columns, source: Gpu, target: Gpu) -> Move:
-        costs = {kind: costs_from(named) for kind, named in self.costs.items()}
-        return self.split.without_idling(move_of(columns, source, target, costs))
+        return self.split.without_idling(move_of(columns, source, target, self._costs))
 
     def time_ms(self, move: Move) -> Floats:
         moved_ms = move.fixed_ms + move.running_ms * self.split.factor(move)

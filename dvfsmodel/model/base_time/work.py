@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.amounts import counted_amounts, interpreted_amounts
 from dvfsmodel.model.base_time.costs import CLOCKS, COSTS, PLACES, Scale
+from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
 from dvfsmodel.model.base_time.placement import Placement, placement_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.elementwise import maximum
+from dvfsmodel.profiles.elementwise import isnan, maximum
 from dvfsmodel.profiles.profile import Profile
 
 NS_MS = 1e-6
@@ -23,15 +24,16 @@ class Work(NamedTuple):
     loads_ms: Floats  # a row for each cost, a column for each launch
     placement: Placement
     warp_efficiency: Floats
+    missing_counts: Floats  # how many of the essential ones
 
     @classmethod
     def joined(cls, batches: Sequence["Work"]) -> "Work":
-        loads_ms, placements, efficiencies = zip(*batches, strict=True)
-        return cls(np.hstack(loads_ms), Placement(*np.hstack(placements)), np.hstack(efficiencies))
+        loads_ms, placement, *others = map(np.hstack, zip(*batches, strict=True))
+        return cls(loads_ms, Placement(*placement), *others)
 
     def where(self, is_kept: NDArray[np.bool_]) -> "Work":
-        placement = Placement(*(column[is_kept] for column in self.placement))
-        return Work(self.loads_ms[:, is_kept], placement, self.warp_efficiency[is_kept])
+        loads_ms, placement, *others = (np.asarray(field)[..., is_kept] for field in self)
+        return Work(loads_ms, Placement(*placement), *others)
 
     @property
     def roofline_ms(self) -> Floats:
@@ -63,7 +65,8 @@ def work_of(columns: Columns, gpu: Gpu) -> Work:
     loads_ms = np.zeros((len(COSTS), *placement.waves.shape))
     for name, amount in amounts.items():
         loads_ms[PLACES[name]] = amount * scales_ms[COSTS[name].scale]
-    return Work(loads_ms, placement, columns.warp_efficiency)
+    missing = sum((isnan(getattr(columns, name)) for name in ESSENTIAL_COUNTS), columns.full(0))
+    return Work(loads_ms, placement, columns.warp_efficiency, missing)
 
 
 def by_kind(profiles: Sequence[Profile]) -> dict[str, list[int]]:

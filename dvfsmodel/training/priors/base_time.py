@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from dvfsmodel.folders import shipped
 from dvfsmodel.model.base_time.base_time import estimator_of, with_rates_of
 from dvfsmodel.model.base_time.costs import TYPICAL, costs_from, named_costs
+from dvfsmodel.model.base_time.errors import Errors
 from dvfsmodel.model.base_time.estimator import GBDT, LARGEST_CORRECTION, SVR, Timed
 from dvfsmodel.model.base_time.examples import EXAMPLES, tensor_clock_ratio
 from dvfsmodel.model.base_time.features import FEATURES
@@ -18,13 +21,7 @@ from dvfsmodel.model.prior import Layer, Prior
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.training.priors import retargeting
-from dvfsmodel.training.priors.base_time_errors import (
-    fitted_errors,
-    is_frozen,
-    learner_trust,
-    new_card_error,
-    timed_kernels,
-)
+from dvfsmodel.training.priors.base_time_errors import fitted_errors, misses_of, new_card_error, timed_kernels
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, only, public
 
@@ -33,14 +30,16 @@ REFERENCE = "Hopper"
 
 
 def sources() -> list[Source]:
+    frozen = (shipped("data") / "frozen.txt").read_text(encoding="utf-8").split()
     ours = [measured(card, f"{kind}*.csv") for card in ("h100", "h200") for kind in ("synthetic", "real")]
+    ours += [measured("h100", "applied*.csv")]
     theirs = [
         public("wang-chu", f"{card}-{kind}*-Performance.csv")
         for card in ("gtx980", "titanx", "p100")
         for kind in ("synthetic", "real")
     ]
     v100 = public("wang-chu", "v100-dvfs-real-Performance.csv")
-    return [*ours, *theirs, v100]
+    return [*only(ours, lambda workload: workload.kernel not in frozen), *theirs, v100]
 
 
 def fit(sources: Sequence[Source], settings: Settings) -> Prior:
@@ -54,7 +53,6 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
             source = with_rates_of(source, fitted, counters)
         return {"counters_costs": named_costs(fitted), "source_costs": named_costs(source)}
 
-    sources = only(sources, lambda workload: not is_frozen(workload))
     typical = {f"{kind}_costs": named_costs(TYPICAL) for kind in EXAMPLES}
     by_generation = _grouped(sources, lambda source: source.gpu.generation)
     shared = layer(by_generation.get(REFERENCE, []), typical)
@@ -71,25 +69,39 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
             generations[gpu.generation].setdefault("tensor_clock_ratio", ratio)
     prior = Prior(shared, generations, cards)
     costs = {kind: shared[f"{kind}_costs"] for kind in EXAMPLES}
-    learnt = {"source_learner": _learner(prior, sources, settings)}
-    return replace(prior, shared=shared | learnt | {"retargeting": retargeting.fit(sources, costs)})
+    reference = by_generation.get(REFERENCE, [])
+    learnt = {
+        "source_learner": _learner(prior, reference, settings),
+        "retargeting": retargeting.fit(sources, costs),
+        "stream_launch_ms": _stream_launch_ms() if reference else 0.0,
+    }
+    return replace(prior, shared=shared | learnt)
 
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
-    shared, share = dict(prior.shared), learner_trust(trials)
+    shared = dict(prior.shared) | {"retargeting": retargeting.calibrated(prior, trials)}
     generations = {name: dict(layer) for name, layer in prior.generations.items()}
-    if stored := shared["source_learner"]:
-        shared["source_learner"] = (
-            stored | learner_from_dict(stored).scaled(share).to_dict() if share else None
+    by_kind = {kind: misses_of(trials, kind) for kind in EXAMPLES}
+    new_card = new_card_error(by_kind["counters"], REFERENCE)
+    for kind, misses in by_kind.items():
+        share = misses.trust if misses else 0.0
+        if stored := shared.get(f"{kind}_learner"):
+            trusted = stored | learner_from_dict(stored).scaled(share).to_dict()
+            shared[f"{kind}_learner"] = trusted if share else None
+        sparse = misses_of(trials, kind, retargeting.with_operations_only) if kind == "counters" else None
+        pooled, by_generation = (
+            fitted_errors(misses, sparse, share, new_card) if misses else (Errors(new_card=new_card), {})
         )
-    new_card = new_card_error(trials, REFERENCE)
-    for kind in EXAMPLES:
-        errors, by_generation = fitted_errors(trials, kind, share, new_card)
-        shared[f"{kind}_errors"] = errors._asdict()
+        shared[f"{kind}_errors"] = pooled._asdict()
         for name, own in by_generation.items():
             generations[name][f"{kind}_errors"] = own._asdict()
-    shared["retargeting"] = retargeting.calibrated(prior, trials)
     return Prior(shared, generations, prior.cards)
+
+
+def _stream_launch_ms() -> float:
+    """The same launches were timed in a graph and in a stream."""
+    times = pd.read_csv(shipped("data") / "h100" / "launch-cost.csv")
+    return float((times["stream_ms"] - times["graph_ms"]).median())
 
 
 def _grouped(sources: Sequence[Source], label: Callable[[Source], str]) -> dict[str, list[Source]]:
@@ -105,13 +117,13 @@ def _fitted_costs(batches: Sequence[Timed], start: Floats) -> Floats:
     return fit_costs(Work.joined([each.work for each in batches]), time_ms, weights, start)
 
 
-def _learner(prior: Prior, sources: Sequence[Source], settings: Settings) -> dict[str, Any] | None:
-    """Of the misses from source. One of the misses from counters makes real kernels worse on every card."""
+def _learner(prior: Prior, sources: Sequence[Source], settings: Settings) -> Layer | None:
+    """Of the misses from source. One for counters gains only 1% on held-out families."""
     features, misses, weights = [], [], []
     for source in sources:
         physical = estimator_of(prior.of(source.gpu), "source")
         for timed in timed_kernels([source], "source"):
-            features.append(physical.features(timed.work))
+            features.append(physical.features(timed))
             misses.append(physical.misses(timed).clip(-LARGEST_CORRECTION, LARGEST_CORRECTION))
             weights.append(timed.weights)
     if not features:

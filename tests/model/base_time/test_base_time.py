@@ -79,6 +79,12 @@ def test_a_sleeping_block_takes_its_sleep_once_a_wave():
     assert (time_ms(one), time_ms(two_waves)) == pytest.approx((100, 200), rel=0.001)
 
 
+def test_a_launch_from_a_main_takes_as_much_longer_as_launches_in_a_stream_did():
+    in_graph, h100 = interpreted(counted(100, fp32_per_warp=10)), get_gpu("h100")
+    extra_ms = time_ms(replace(in_graph, launch_from="main"), h100) - time_ms(in_graph, h100)
+    assert extra_ms == pytest.approx(0.0009, abs=0.0001)
+
+
 def test_what_the_interpreter_could_not_count_widens_the_interval():
     kernel = counted(fp32_per_warp=100)
     _, [sure, unsure] = untrained().estimate(
