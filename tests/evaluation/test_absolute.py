@@ -84,7 +84,7 @@ def test_time_from_public_counters_beats_the_paper(public_data, name, real, floo
 
 def test_the_prior_is_left_out_where_it_has_seen_the_scored_kernels():
     everything = BaseTime.fit([], H100, Settings()).from_source.costs
-    for name, is_seen in ("mixed_000", True), ("saxpy", True), ("nowhere", False):
+    for name, is_seen in ("mixed_000", True), ("dot_product", True), ("saxpy", False):
         costs = BaseTime.fit([], H100, Settings(held_out=(name,))).from_source.costs
         assert np.array_equal(costs, everything) != is_seen
 
