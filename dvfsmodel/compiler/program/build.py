@@ -10,7 +10,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler import cache
 from dvfsmodel.compiler.cuda import toolchain
 from dvfsmodel.compiler.cuda.diagnostics import read_errors
-from dvfsmodel.compiler.cuda.frontend import main_file
+from dvfsmodel.compiler.cuda.frontend import is_for_the_host, main_file
 from dvfsmodel.compiler.cuda.key import compile_key
 from dvfsmodel.compiler.cuda.module import files_read
 from dvfsmodel.compiler.cuda.neighbours import companions
@@ -79,7 +79,8 @@ def _compile(request: LaunchRequest, nvcc: Nvcc, files: list[Path]) -> list[str]
     )
     succeeded, output = nvcc.run(*flags, "-DDVFSMODEL_HOST_CODE", "main.cu", virtual=True)
     if not succeeded:
-        missing = f" ({', '.join(source.missing_headers)} not found: pass -I)" * bool(source.missing_headers)
+        headers = ", ".join(header for header in source.missing_headers if not is_for_the_host(header))
+        missing = f" ({headers} not found: pass -I)" * bool(headers)
         raise DvfsError(f"it does not compile{missing}: {_first_error(nvcc.unlinked(output, include_dirs))}")
     objects = ["main.o"]
     for number, companion in enumerate(companions(source.user_files)):
