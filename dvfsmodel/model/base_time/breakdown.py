@@ -46,7 +46,7 @@ class Breakdown(NamedTuple):
 
     launch_ms: Floats
     running_ms: Floats  # the rest of the time
-    counted_ms: Floats  # the whole time by the counts alone
+    counted: ByCounts
     loads: dict[str, Floats]  # each unit's demand over `running_ms`; DRAM's is NaN where it is unknown
 
 
@@ -75,8 +75,8 @@ def _shipped_costs(kind: str, gpu: Gpu) -> Floats:
 
 
 def breakdown_of(columns: Columns, gpu: Gpu, costs_by_kind: CostsByKind | None = None) -> Breakdown:
-    demands, counted_ms, _ = by_counts(columns.profiles, gpu, *clock_ratios(columns, gpu), costs_by_kind)
-    time_ms = first_known(columns.time_ms, counted_ms)
+    counted = by_counts(columns.profiles, gpu, *clock_ratios(columns, gpu), costs_by_kind)
+    demands, time_ms = dict(counted.demands_ms), first_known(columns.time_ms, counted.time_ms)
     demands[BLOCKS] *= [bool(each.grid or each.warps) for each in columns.profiles]  # else they were assumed
     busy = utilisation(columns, gpu)
     seen = {FP32: busy.fp32, FP64: busy.fp64, FP16: busy.fp16, TENSOR: busy.tensor, ISSUE: busy.issue}
@@ -93,4 +93,4 @@ def breakdown_of(columns: Columns, gpu: Gpu, costs_by_kind: CostsByKind | None =
     launch_ms = np.minimum(demands.pop(LAUNCH), 0.9 * time_ms)
     running_ms = time_ms - launch_ms
     loads = {unit: np.minimum(demand / running_ms, 1) for unit, demand in demands.items()}
-    return Breakdown(launch_ms, running_ms, counted_ms, loads)
+    return Breakdown(launch_ms, running_ms, counted, loads)

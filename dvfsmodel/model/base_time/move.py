@@ -71,6 +71,7 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     parts = breakdown_of(columns, source, costs)
     loads, ones = parts.loads, np.ones(len(columns))
     core_ratio, mem_ratio = clock_ratios(columns, source)
+    sm_side_ms = parts.counted.sm_side_ms * core_ratio  # at the default clock
     clock = source.default_core_mhz / target.default_core_mhz
     width = source.bus_bits / target.bus_bits
     is_same_sm = architecture(source.compute_capability) == architecture(target.compute_capability)
@@ -90,11 +91,11 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     sm_factor, counted_ms, counted_miss = _by_rates(loads, source, target), np.nan * ones, np.nan * ones
     is_dense = (arithmetic > np.fmax(loads[DRAM], DENSE)) & ~is_tensor
     if is_counted.any() or (is_dense.any() and not is_same_sm):
-        here, there = (by_counts(columns.profiles, gpu, ones, ones, costs) for gpu in (source, target))
-        sm_factor = np.where(is_counted, there.sm_side_ms / here.sm_side_ms, sm_factor)
+        there = by_counts(columns.profiles, target, ones, ones, costs)
+        sm_factor = np.where(is_counted, there.sm_side_ms / sm_side_ms, sm_factor)
         is_told = np.where([*map(is_estimated, columns.profiles)], is_dense, is_dense | is_counted)
         counted_ms = np.where(is_told & ~is_tensor & (not is_same_sm), there.time_ms, np.nan)
-        counted_miss = np.log(columns.time_ms / parts.counted_ms)
+        counted_miss = np.log(columns.time_ms / parts.counted.time_ms)
     return Move(
         counted_ms=counted_ms,
         counted_miss=counted_miss,
