@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
-from dvfsmodel import __version__
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.cache import code_version
 from dvfsmodel.compiler.cuda.toolchain import fingerprint
@@ -49,7 +48,7 @@ def launch_id(launch: Launch, cache: Cache) -> str:
 
 def build_id() -> str:
     """Where this differs, the same source and flags may give another `launch_id`."""
-    return short_hash(repr([__version__, code_version("compiler", "generator", "emulator"), fingerprint()]))
+    return short_hash(repr([code_version("."), fingerprint()]))
 
 
 def short_hash(text: str) -> str:
