@@ -48,9 +48,14 @@ def test_time_from_source_on_kernels_that_set_nothing_in_the_model():
     workloads = measured(H100, "held-out/real", "held-out/real-emulated")
     scores = score_shipped(workloads, H100)
     assert (scores["method"] == "gbdt from source").sum() == 40
+    assert means(scores, "gbdt from source")["mape_percent"] < 13.4
+    assert means(scores, "gbdt from source")["coverage_percent"] >= 75
+
+
+def test_the_learner_improves_on_the_physics_for_real_families_that_it_has_not_seen():
+    scores = score_shipped(measured(H100, "applied", "applied-emulated"), H100)
     learnt, physical = (means(scores, f"{method} from source") for method in ("gbdt", "physics alone"))
-    assert learnt["mape_percent"] < min(14, physical["mape_percent"])
-    assert learnt["coverage_percent"] >= 75
+    assert learnt["mape_percent"] < physical["mape_percent"]
 
 
 def test_h100_measurements_predict_the_h200():

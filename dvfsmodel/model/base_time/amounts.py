@@ -118,6 +118,9 @@ def _inside_sm(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amoun
         "l1_wavefront": seen.l1_wavefronts,
         "l1_fill": common["l2_read"],
         "l1_lookup": seen.l1_tag_lookups,
+        "l1_divergent_lookup": seen.l1_tag_lookups * _known(1 - columns.warp_efficiency),
+        "l1_request": seen.l2_requests,
+        "fp64_issue": common["fp64_operands"],
         "shuffle": seen.shuffle_instructions,
         "barrier": seen.barrier_instructions,
         "shared_atomic": seen.shared_atomic_wavefronts,
@@ -133,6 +136,7 @@ def _beyond_l1(common: Amounts, columns: Columns, seen: Seen, gpu: Gpu) -> Amoun
     read_requests = _known(seen.l2_requests - seen.l2_write_requests - passes)
     return {
         "l2_lone_sector": _known(2 * read_requests - common["l2_read"]),
+        "l2_lookup": seen.l1_tag_lookups,  # the more lines a warp asks for, the less of them L1 keeps
         "l2_partial_write": seen.partial_write_requests,
         "atomic": passes,
         "same_slice": same_slice,
@@ -170,6 +174,7 @@ def _path(columns: Columns, seen: Seen, placement: Placement, gpu: Gpu, dram_tri
         "path_dram": longest * dram_trips,
         # DRAM's latency varies, and it is the slowest line and the slowest warp that are waited for.
         "path_slowest_line": longest * dram_trips * np.log(lines_a_trip),
+        "path_slowest_l2_line": longest * l2_trips * np.log(lines_a_trip),
         "path_slowest_warp": np.sqrt(dram_trips) * np.log(placement.block_warps),
     }
 

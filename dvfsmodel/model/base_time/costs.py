@@ -121,6 +121,11 @@ COSTS = {
     "l2_scattered_write": Cost(L2, Scale.POOLED_CYCLES, 1.0, _OPEN),
     "dram_atomic": Cost(DRAM, Scale.DRAM_BYTES, 0.5, _OPEN),
     "path_divergent_trip": Cost(LATENCY, Scale.PATH_NS, 100.0, _OPEN),
+    "l2_lookup": Cost(L2, Scale.POOLED_CYCLES, 0.3, _OPEN),
+    "l1_request": Cost(L1, Scale.SM_CYCLES, 0.3, _OPEN),
+    "l1_divergent_lookup": Cost(L1, Scale.SM_CYCLES, 0.3, _OPEN),
+    "fp64_issue": Cost(ISSUE, Scale.SM_CYCLES, 0.3, _OPEN),
+    "path_slowest_l2_line": Cost(LATENCY, Scale.PATH_NS, 10.0, _OPEN),
     # The exponents of the smooth maxima: 1 adds the demands up, and a large one takes the largest.
     "pipe_overlap": Cost(None, None, 8.0, _KNOWN),
     "sm_overlap": Cost(None, None, 4.0, _KNOWN),
@@ -130,6 +135,7 @@ COSTS = {
     "latency_hiding": Cost(None, None, 2.0, _KNOWN),  # this one less 1
     "lockstep": Cost(None, None, 0.5, _OPEN),
     "phases": Cost(None, None, 1.0, _OPEN),
+    "part_wave": Cost(None, None, 0.1, _OPEN),  # the share of the last wave's empty places that is lost
     "drain": Cost(None, None, 0.03, _OPEN),  # the share of a wave that is lost as the last one thins out
 }
 PLACES = {name: place for place, name in enumerate(COSTS)}

@@ -30,10 +30,10 @@ class Errors(NamedTuple):
     synthetic: float = 1.0  # a factor on them all for the generator's kernels, which are easier
 
     def of(self, drivers: Floats) -> Floats:
-        return np.sqrt(np.square(self[:-1]) @ drivers[:-1]) * self.synthetic ** drivers[-1]  # type: ignore[no-any-return]
+        return np.asarray(np.sqrt(np.square(self[:-1]) @ drivers[:-1]) * self.synthetic ** drivers[-1])
 
     def scaled(self, factor: float) -> "Errors":
-        return self._make([*(factor * error for error in self[:-1]), self.synthetic])
+        return Errors(*(factor * error for error in self))._replace(synthetic=self.synthetic)
 
 
 def error_drivers(columns: Columns, work: Work, demands: Demands, time_ms: Floats) -> Floats:

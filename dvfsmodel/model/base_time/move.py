@@ -29,7 +29,7 @@ from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
 SM_OVERLAP = 8  # the exponent of the smooth maximum of the SM's units
-# Above this tensor load, few warps keep many copies in flight, and occupancy tells nothing of DRAM's queues.
+# Above this tensor load, few warps keep as many copies in flight as a full SM of others does.
 TENSOR_KERNEL = 0.02
 DENSE = 0.2  # at this share of a floating-point peak, the operations are most of the work
 _IN_THE_SMS = (*SM_UNITS, UNNAMED_UNIT, BLOCKS)
@@ -41,18 +41,19 @@ class Move(NamedTuple):
     fixed_ms: Floats  # the launch, and waiting for other GPUs
     running_ms: Floats
     least_ms: Floats  # what the target's data sheet allows at best
-    # Between unlike SMs, where the counts tell all the work; else NaN.
-    counted_ms: Floats  # the target's time by the counts alone
+    # Where the counts tell all the work; else NaN.
+    counted_ms: Floats  # the time by the counts alone on a target with unlike SMs
     counted_miss: Floats  # in log: how much longer than by its counts the launch took on the source
     dram_load: Floats  # NaN where the profile tells nothing of it
     l2_load: Floats
     sm_load: Floats  # of its busiest unit; NaN likewise
     arithmetic_load: Floats  # of its busiest floating-point pipe
     is_tensor: Floats
-    is_counted: Floats  # its instructions were
+    is_counted: Floats  # its instructions were, and not only estimated
     occupancy: Floats
     scattered: Floats  # 0 to 1: from requests of whole lines to a sector for each thread
     l2_hit_rate: Floats  # of reads; 0 where unknown
+    reach: Floats  # 0 to 1: whether it ran long enough to stream more than L2 holds
     spilled: Floats  # a repeated launch's DRAM traffic over the size of L2; NaN for other launches
     # How many times longer each takes on the target.
     dram_factor: Floats
@@ -61,6 +62,16 @@ class Move(NamedTuple):
     l2_size_ratio: Floats
     is_other_sm: Floats
     is_held: Floats  # by its power limit, at a clock that was inferred and not observed
+
+    @property
+    def gap(self) -> Floats:
+        """In log: how much more DRAM's time grows than the SMs'."""
+        return np.log(self.dram_factor / self.sm_factor)
+
+    @property
+    def is_learnable(self) -> Floats:
+        """Whether it is like the moves that the learner saw: fully counted, between cards with one SM."""
+        return self.is_counted * (1 - self.is_other_sm) * ~np.isnan(self.dram_load)
 
     @classmethod
     def joined(cls, moves: "list[Move]") -> "Move":
@@ -86,16 +97,18 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     requests = columns.global_load_instructions + columns.global_store_instructions
     sectors_a_request = (columns.global_load_sectors + columns.global_store_sectors) / (requests + 1)
     is_own_work = np.array([not waits_for_others(profile.kernel) for profile in columns.profiles])
+    l2_fill_ms = source.l2_kib * 1024 / (source.dram_bytes_per_cycle * source.default_mem_mhz * 1e3)
     is_tensor = loads[TENSOR] > TENSOR_KERNEL
-    is_counted = ~np.isnan(columns.warp_instructions)
+    has_instructions = ~np.isnan(columns.warp_instructions)
+    is_counted = has_instructions & [not is_estimated(profile) for profile in columns.profiles]
     sm_factor, counted_ms, counted_miss = _by_rates(loads, source, target), np.nan * ones, np.nan * ones
     is_dense = (arithmetic > np.fmax(loads[DRAM], DENSE)) & ~is_tensor
-    if is_counted.any() or (is_dense.any() and not is_same_sm):
+    if has_instructions.any() or (is_dense.any() and not is_same_sm):
         there = by_counts(columns.profiles, target, ones, ones, costs)
-        sm_factor = np.where(is_counted, there.sm_side_ms / sm_side_ms, sm_factor)
-        is_told = np.where([*map(is_estimated, columns.profiles)], is_dense, is_dense | is_counted)
+        sm_factor = np.where(has_instructions, there.sm_side_ms / sm_side_ms, sm_factor)
+        is_told = is_dense | is_counted
         counted_ms = np.where(is_told & ~is_tensor & (not is_same_sm), there.time_ms, np.nan)
-        counted_miss = np.log(columns.time_ms / parts.counted.time_ms)
+        counted_miss = np.where(is_told, np.log(columns.time_ms / parts.counted.time_ms), np.nan)
     return Move(
         counted_ms=counted_ms,
         counted_miss=counted_miss,
@@ -108,9 +121,10 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         arithmetic_load=arithmetic,
         is_tensor=ones * is_tensor,
         is_counted=ones * is_counted,
-        occupancy=np.where(is_tensor, np.nan, first_known(columns.occupancy, columns.occupancy_limit)),
+        occupancy=np.where(is_tensor, 1, first_known(columns.occupancy, columns.occupancy_limit)),
         scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
         l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
+        reach=parts.running_ms / (parts.running_ms + l2_fill_ms),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
         dram_factor=mem_ratio * width * source.default_mem_mhz / target.default_mem_mhz,
         l2_factor=core_ratio * l2_factor,

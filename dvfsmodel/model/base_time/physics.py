@@ -26,20 +26,21 @@ def demands_ms(work: Work, costs: Floats) -> Demands:
 
 
 def time_ms(demands: Demands, work: Work, costs: Floats) -> Floats:
+    def cost(name: str) -> float:
+        return costs.item(PLACES[name])
+
     def overlapped(name: str, *parts: Floats) -> Floats:
-        return _smooth_maximum(costs[PLACES[name]], *parts)
+        return _smooth_maximum(cost(name), *parts)
 
     pipes = overlapped("pipe_overlap", *(demands[pipe] for pipe in PIPES))
     sm = overlapped("sm_overlap", pipes, demands[SHARED], demands[L1], demands[PORT])
     memory = overlapped("memory_overlap", demands[L2], demands[ATOMICS], demands[DRAM])
     # A block's warps load, compute and wait together, so few large blocks overlap less than many small ones.
-    lockstep = work.placement.lockstep
-    hiding = 1 + costs[PLACES["latency_hiding"]] / (1 + costs[PLACES["lockstep"]] * lockstep)
-    overlap = 1 + (costs[PLACES["card_overlap"]] - 1) / (1 + costs[PLACES["phases"]] * lockstep)
-    busy = _smooth_maximum(overlap, sm, memory)
-    running = (
-        _smooth_maximum(hiding, busy, demands[LATENCY]) + costs[PLACES["drain"]] * busy / work.placement.waves
-    )
+    lockstep, waves = work.placement.lockstep, work.placement.waves
+    busy = _smooth_maximum(1 + (cost("card_overlap") - 1) / (1 + cost("phases") * lockstep), sm, memory)
+    hiding = 1 + cost("latency_hiding") / (1 + cost("lockstep") * lockstep)
+    tail = (cost("drain") * busy + cost("part_wave") * sm * work.placement.vacancy) / waves
+    running = _smooth_maximum(hiding, busy, demands[LATENCY]) + tail
     return overlapped("block_overlap", running, demands[BLOCKS]) + demands[LAUNCH]
 
 

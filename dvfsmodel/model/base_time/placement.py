@@ -7,7 +7,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.elementwise import clip, fmax, minimum
+from dvfsmodel.profiles.elementwise import clip, fmax, isnan, minimum
 from dvfsmodel.profiles.profile import WARP_THREADS
 
 # A profile that does not give its launch is taken to fill the card many times over.
@@ -23,6 +23,7 @@ class Placement(NamedTuple):
     resident_warps: Floats  # on the busiest SM
     waves: Floats  # how often that SM is filled, at least once
     lockstep: Floats  # 0 to 1: how much of a scheduler's warps is one block's
+    vacancy: Floats  # 0 to 1: how much of the last wave is empty
 
 
 def placement_of(columns: Columns, gpu: Gpu) -> Placement:
@@ -43,4 +44,7 @@ def placement_of(columns: Columns, gpu: Gpu) -> Placement:
     unlucky = 1 + (imbalance - 1) * np.sqrt(block_share) / waves
     warps = blocks * block_warps
     lockstep = block_share * (block_warps > sm.issue_slots)
-    return Placement(blocks, block_warps, warps, unlucky * sm_warps / warps, resident, waves, lockstep)
+    # An achieved occupancy is a mean over the launch, and has the last wave in it already.
+    vacancy = (np.ceil(waves - 1e-6) - waves) * isnan(columns.occupancy)
+    busiest_share = unlucky * sm_warps / warps
+    return Placement(blocks, block_warps, warps, busiest_share, resident, waves, lockstep, vacancy)

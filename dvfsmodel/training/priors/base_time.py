@@ -27,12 +27,13 @@ from dvfsmodel.training.priors.sources import Source, measured, only, public
 
 # Only its cards have both kinds of counts, so its costs stand for the generations that have no data.
 REFERENCE = "Hopper"
+OURS = ("synthetic", "real", "applied")
 
 
 def sources() -> list[Source]:
     frozen = (shipped("data") / "frozen.txt").read_text(encoding="utf-8").split()
-    ours = [measured(card, f"{kind}*.csv") for card in ("h100", "h200") for kind in ("synthetic", "real")]
-    ours += [measured("h100", "applied*.csv")]
+    ours = [measured(card, f"{kind}*.csv") for card in ("h100", "h200") for kind in OURS]
+
     theirs = [
         public("wang-chu", f"{card}-{kind}*-Performance.csv")
         for card in ("gtx980", "titanx", "p100")

@@ -19,6 +19,7 @@ from dvfsmodel.training.priors.error_terms import fitted_terms
 from dvfsmodel.training.priors.sources import Source
 
 View = Callable[[Profile], Profile] | None  # what of a kernel's counts the model is shown
+UNSTUDIED = "unstudied"
 _TERMS = ("always", "beside_dram", "idle", "cached")
 _TERMS_FROM_SOURCE = (*_TERMS, "uneven", "unknown")
 
@@ -32,6 +33,9 @@ class Misses(NamedTuple):
     drivers: Floats
     weights: Floats
     is_real: Floats
+    is_fresh: (
+        Floats  # from source: of the set that the interpreter was not developed on, as no user's kernel is
+    )
     families: Floats
     generations: Floats
 
@@ -46,7 +50,11 @@ class Misses(NamedTuple):
 
     def fitted(self, start: Errors, terms: Sequence[str], weights: Floats, share: float) -> Errors:
         left = self.physical - share * self.corrections
-        return fitted_terms(start, terms, lambda each: each.of(self.drivers), left, self.families, weights)
+        is_fresh = weights * self.is_fresh
+        scaling = is_fresh if is_fresh.any() else weights
+        return fitted_terms(
+            start, terms, lambda each: each.of(self.drivers), left, self.families, weights, scaling
+        )
 
 
 def timed_kernels(sources: Sequence[Source], kind: str, view: View = None) -> list[Timed]:
@@ -85,7 +93,7 @@ def fitted_errors(
     for name in sorted(set(misses.generations.tolist())):
         is_own = misses.generations == name
         own = misses.fitted(pooled, terms, misses.telling * is_own, share)
-        left, synthetic = misses.physical - share * misses.corrections, is_own & ~misses.is_real
+        left, synthetic = misses.physical - share * misses.corrections, is_own * (1 - misses.is_real)
         by_generation[name] = own._replace(
             # With no real kernels every card stays a new one: the error of one suite's costs on another.
             new_card=new_card * (not misses.is_real.any()),
@@ -113,6 +121,7 @@ def _misses(trial: Trial, kind: str, view: View) -> Iterator[Misses]:
                 learnt.drivers(timed),
                 timed.weights,
                 np.array([not kernel.synthetic for kernel in timed.columns.profiles]),
+                np.full(len(misses), kind == "source" and UNSTUDIED in source.name),
                 np.array(timed.families),
                 np.full(len(misses), source.gpu.generation),
             )

@@ -19,15 +19,16 @@ def fitted_terms(
     errors_of: Callable[[Terms], Floats],
     misses: Floats,
     families: Families,
-    weights: Floats,
+    shaping: Floats,
+    scaling: Floats,
 ) -> Terms:
-    """The terms with these names follow the weighted misses, and then cover nine in ten of them."""
-    if not weights.any():
+    """The named terms follow the misses under the first weights, then cover nine in ten under the second."""
+    if not shaping.any():
         return errors
 
     def with_logs(logs: Any) -> Terms:
         return errors._replace(**dict(zip(names, np.exp(logs).tolist(), strict=True)))
 
     start = np.log([getattr(errors, name) for name in names])
-    logs = error_coefficients(lambda logs: errors_of(with_logs(logs)), start, misses, weights)
-    return with_logs(logs + np.log(error_scale(misses, errors_of(with_logs(logs)), families, weights)))
+    logs = error_coefficients(lambda logs: errors_of(with_logs(logs)), start, misses, shaping)
+    return with_logs(logs + np.log(error_scale(misses, errors_of(with_logs(logs)), families, scaling)))

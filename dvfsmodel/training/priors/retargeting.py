@@ -12,6 +12,7 @@ import numpy as np
 from dvfsmodel.catalogue.guess import nearest_gpu
 from dvfsmodel.catalogue.shipped import shipped_gpus
 from dvfsmodel.datasets.families import family
+from dvfsmodel.model.base_time.estimator import GBDT
 from dvfsmodel.model.base_time.examples import (
     counted_examples,
     default_row,
@@ -21,8 +22,10 @@ from dvfsmodel.model.base_time.examples import (
 )
 from dvfsmodel.model.base_time.fitting import fit_robustly, log_slopes
 from dvfsmodel.model.base_time.move import Move
-from dvfsmodel.model.base_time.retarget import MoveErrors, Retargeting, Split
-from dvfsmodel.model.calibration import COVERAGE
+from dvfsmodel.model.base_time.retarget import MoveErrors, Retargeting
+from dvfsmodel.model.base_time.split import Split
+from dvfsmodel.model.calibration import COVERAGE, trust
+from dvfsmodel.model.learners import fit_learner, learner_from_dict
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
@@ -32,6 +35,13 @@ from dvfsmodel.training.priors.sources import Source
 
 NOISE = 0.05  # a miss in log time beyond which a kernel is taken to do something that the split lacks
 LEEWAY = 0.3  # how far, in log, a fit may move each of the split's numbers on weak evidence
+MOVE_GBDT = GBDT | {
+    "huber_slope": 0.05,
+    "trees": 80,
+    "max_depth": 4,
+    "learning_rate": 0.08,
+    "colsample_bynode": 0.4,
+}
 _SAME_WORK = {"warps": 0.0, "fp32_flops": 0.1, "warp_instructions": 0.5}  # how far each count may differ
 _SHARES = tuple(name for name in NUMERIC_FIELDS if name.endswith("_utilisation"))
 
@@ -69,6 +79,11 @@ def fit(sources: Sequence[Source], costs: Mapping[str, Any]) -> dict[str, Any]:
             fitted, pairs, pairs.weights * (1 - is_other_sm) * is_informed / len(_VIEWS), ~is_blend
         )
         fitted = _refitted(fitted, pairs, pairs.weights * is_other_sm * pairs.move.is_counted, is_blend)
+        if (is_learnable := pairs.move.is_learnable > 0).any():
+            rows = fitted.features(pairs.move), pairs.misses(fitted) / pairs.move.gap, pairs.weights
+            features, shares, weights = (each[is_learnable] for each in rows)
+            learner = fit_learner("gbdt", features, shares, weights=weights, gbdt=MOVE_GBDT)
+            fitted = replace(fitted, stored_learner=learner.to_dict())
     return fitted.to_dict()
 
 
@@ -85,17 +100,30 @@ def _refitted(start: Retargeting, pairs: Pairs, weights: Floats, is_free: Any) -
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> dict[str, Any]:
     fitted = Retargeting.from_dict(prior.shared["retargeting"])
     inner = [(Retargeting.from_dict(trial.prior.shared["retargeting"]), trial.held_out) for trial in trials]
-    batches = [(pairs, pairs.misses(each)) for each, held_out in inner for pairs in _pairs(held_out, each)]
+    batches = [(pairs, each) for each, held_out in inner for pairs in _pairs(held_out, each)]
     if not (pairs := _joined([pairs for pairs, _ in batches])):
         return fitted.to_dict()
-    misses, errors = np.hstack([misses for _, misses in batches]), MoveErrors()
-    # The few real kernels that ran on unlike cards fill no pipe, so synthetic ones count there too.
-    is_other_sm, is_real = pairs.move.is_other_sm, pairs.is_real == pairs.is_real.any()
+    physical = np.hstack([some.misses(replace(each, stored_learner=None)) for some, each in batches])
+    corrections = physical - np.hstack([some.misses(each) for some, each in batches])
+    share = trust(physical, corrections, pairs.families, pairs.weights * pairs.move.is_learnable)
+    if stored := fitted.stored_learner:
+        trusted = learner_from_dict(stored).scaled(share).to_dict() if share else None
+        fitted = replace(fitted, stored_learner=trusted)
+    misses, errors = physical - share * corrections, MoveErrors()
+    # Real kernels set the widths. Those on unlike cards fill no pipe, so synthetic ones help to shape them.
+    is_other, is_real = pairs.move.is_other_sm > 0, pairs.is_real == pairs.is_real.any()
+    is_counted, is_blind = pairs.move.is_counted > 0, np.isnan(pairs.move.dram_load)
     for terms, among in (
-        (("always", "share", "uncounted_share", "blind_share"), pairs.weights * (1 - is_other_sm) * is_real),
-        (("other_sm", "other_share", "unexplained", "uncounted"), pairs.weights * is_other_sm),
+        (("always", "share"), ~is_other & is_counted),
+        (("uncounted_share",), ~is_other & ~is_counted & ~is_blind),
+        (("blind_share",), ~is_other & is_blind),
+        (("other_sm", "other_share", "unexplained"), is_other & is_counted),
+        (("uncounted",), is_other & ~is_counted),
     ):
-        errors = fitted_terms(errors, terms, lambda each: each.of(pairs.move), misses, pairs.families, among)
+        weights = pairs.weights * among * (is_real | is_other), pairs.weights * among * is_real
+        errors = fitted_terms(
+            errors, terms, lambda each: each.of(pairs.move), misses, pairs.families, *weights
+        )
     return replace(fitted, errors=errors).to_dict()
 
 

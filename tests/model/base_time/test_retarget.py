@@ -75,6 +75,14 @@ def test_operations_alone_tell_that_issue_slots_limit_a_wide_sm():
     assert 1.15 < moved.time_ms * (132 * 128 * 1980) / (80 * 64 * 1380) < 1.45
 
 
+def test_some_of_a_matrix_products_slowness_stays_behind_on_an_unlike_card():
+    gemm = Profile(kernel="k", time_ms=1.0, core_mhz=1380, mem_mhz=877, fp32_flops=1.2e10, dram_bytes=3e7)
+    both = [gemm, replace(gemm, time_ms=2.0)]
+    for target, low, high in (H100, 1.4, 1.9), (get_gpu("v100s"), 1.9, 2.1):
+        [quick, slow], _ = retarget(both, V100, target)
+        assert low < slow.time_ms / quick.time_ms < high
+
+
 def test_a_time_moves_from_an_unlisted_card_with_a_wider_interval():
     facts = {"core_mhz": 2730, "mem_mhz": 10251, "compute_capability": 8.9, "sms": 128}
     stream = [Profile(kernel="k", time_ms=1.0, dram_utilisation=0.9, sm_utilisation=0.1, **facts)]
@@ -95,6 +103,8 @@ def test_arithmetic_that_a_power_limit_held_is_taken_to_have_filled_its_pipe():
     t4 = get_gpu("t4")
     facts = {"core_mhz": 1400, "mem_mhz": 5001, "fp32_flops": 4.5e9, "dram_bytes": 1e7}
     observed = Profile(kernel="k", time_ms=1.0, **facts)
-    [slow, held], _ = retarget([observed, replace(observed, requested_core_mhz=1590)], t4, V100)
+    shipped = BaseTime.fit([], V100, Settings()).retargeting
+    unblended = replace(shipped, split=shipped.split._replace(counted_weight=0))
+    [slow, held], _ = unblended.moved([observed, replace(observed, requested_core_mhz=1590)], t4, V100)
     assert held.time_ms < 0.75 * slow.time_ms
     assert held.time_ms == pytest.approx(4.5e9 / (2 * 80 * 64 * 1380e3), rel=0.15)
