@@ -8,9 +8,9 @@ import numpy as np
 from dvfsmodel.answers.faults import faults_of
 from dvfsmodel.answers.mending import Fault
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time.breakdown import REACHABLE, by_counts
+from dvfsmodel.model.base_time.breakdown import REACHABLE, breakdown_of, by_counts
 from dvfsmodel.model.base_time.limits import is_estimated
-from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 WORTH_MENDING = 0.03  # of the time
@@ -48,20 +48,25 @@ def causes_of(profiles: Sequence[Profile], gpu: Gpu, core_mhz: Floats, mem_mhz: 
         by_counts(some, gpu, *ratios).time_ms
         for some in ([profiles[at] for at in places], [fault.mended for _, fault in faults])
     )
+    parts = breakdown_of(Columns(profiles), gpu)
+    launch_ms, running_ms = parts.launch_ms, parts.running_ms
+    # No mending shortens the launch itself, and a kernel that is mostly launch has nothing to gain.
+    rooms = (running_ms / (launch_ms + running_ms) * (running_ms >= launch_ms)).tolist()
     for (at, fault), gain in zip(faults, np.maximum(1 - after_ms / before_ms, 0).tolist(), strict=True):
-        cause = _cause(profiles[at], fault, gain)
+        cause = _cause(profiles[at], fault, gain, rooms[at])
         if fault.is_flagrant or (cause.gain or 0) >= WORTH_MENDING:
             causes[at].append(cause)
     return [sorted(own, key=lambda cause: -(cause.gain or 0)) for own in causes]
 
 
-def _cause(profile: Profile, fault: Fault, gain: float) -> Cause:
+def _cause(profile: Profile, fault: Fault, gain: float, room: float) -> Cause:
     # What was measured bounds the gain: DRAM still has to move its bytes.
     moves_as_much = (fault.mended.dram_read_bytes, fault.mended.dram_write_bytes) == (
         profile.dram_read_bytes,
         profile.dram_write_bytes,
     )
-    room = max(1 - (profile.dram_utilisation or 0) / REACHABLE, 0) if moves_as_much else 1
+    if moves_as_much:
+        room = min(room, max(1 - (profile.dram_utilisation or 0) / REACHABLE, 0))
     if profile.warp_instructions is not None and not is_estimated(profile):
         return Cause(fault.text, fault.advice, min(gain, room))
     return Cause(fault.text, fault.advice, fault.most_gain and min(fault.most_gain, room), is_bound=True)

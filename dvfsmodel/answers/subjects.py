@@ -23,6 +23,7 @@ from dvfsmodel.model.load import load, model_of
 from dvfsmodel.model.model import Model
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.groups import grouped
+from dvfsmodel.profiles.names import is_from_cccl
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.timeline import Timeline
 
@@ -50,9 +51,7 @@ class Subject:
     @property
     def is_program(self) -> bool:
         """Whether the kernels make one run together, rather than each a workload of its own."""
-        return bool(self.timeline) or (
-            len(self.profiles) > 1 and any(each.launches > 1 for each in self.profiles)
-        )
+        return bool(self.timeline) or (len(self.profiles) > 1 and any(map(_is_a_step, self.profiles)))
 
     @cached_property
     def program(self) -> Program:
@@ -107,6 +106,11 @@ def find_subjects(*, gpu: str | None = None, model: ModelChoice = None, **inputs
         Subject.of(loaded.of_gpu(name) if loaded else model_for(target_gpu(card or None, group)), group)
         for (name, _), group in groups.items()
     ]
+
+
+def _is_a_step(kernel: Profile) -> bool:
+    """Of a program. Kernels that are launched once each are otherwise taken as alternatives to compare."""
+    return kernel.launches > 1 or bool(kernel.left_out) or is_from_cccl(kernel.kernel)
 
 
 def _against_one_setting(curves: Fleet, profiles: Sequence[Profile]) -> tuple[Fleet, Setting]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles import shapes
+from dvfsmodel.profiles.names import is_from_cccl
 from dvfsmodel.profiles.profile import Dim3
 
 # A number, its text as typed on the command line ("@file.npy" included), a .npy file, or a buffer's contents.
@@ -56,7 +57,7 @@ class Kernel:
     @property
     def is_of_library(self) -> bool:
         """Including Thrust's or CUB's headers can bring it along, and only their host code can launch it."""
-        return self.name.startswith(("cub::", "thrust::", "cuda::"))
+        return is_from_cccl(self.name)
 
 
 @dataclass(frozen=True, kw_only=True)

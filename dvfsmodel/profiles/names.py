@@ -76,3 +76,8 @@ def _cxx_runtime() -> ctypes.CDLL:
     runtime = ctypes.CDLL("libc++abi.dylib" if sys.platform == "darwin" else "libstdc++.so.6")
     runtime.__cxa_demangle.restype = ctypes.c_void_p
     return runtime
+
+
+def is_from_cccl(kernel: str) -> bool:
+    """Whether Thrust, CUB or libcu++ launches it on the program's behalf."""
+    return kernel.startswith(("cub::", "thrust::", "cuda::"))

@@ -127,3 +127,17 @@ def test_the_roofline_holds_every_kernel_under_its_roof(transposes):
     assert heights[0] == approx([2**21 / transposes["scale"].timing.time_ms / 1e9])
     assert len(heights[1]) == 3
     assert max(heights[1]) < 33.5
+
+
+def test_no_gain_is_promised_from_the_launch_itself():
+    def gains(time_ms):
+        small = Profile(
+            kernel="k", gpu="h100", core_mhz=1980, mem_mhz=2619, time_ms=time_ms, grid=(1, 1, 1),
+            block=(256, 1, 1), dram_utilisation=0.01, sm_utilisation=0.01,
+        )  # fmt: skip
+        [[explanation]] = explanations([small])
+        return [cause.gain for cause in explanation.causes]
+
+    assert gains(0.0015) == []
+    assert gains(0.004) == [approx(0.7, abs=0.1)]  # all but the launch's microsecond
+    assert gains(1.0) == [approx(0.99, abs=0.01)]
