@@ -9,11 +9,11 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.activity import activity, placed
-from dvfsmodel.model.base_time.amounts import Seen
 from dvfsmodel.model.base_time.costs import LAUNCH, RATES, costs_from
 from dvfsmodel.model.base_time.errors import Errors, error_drivers, guess_variance
 from dvfsmodel.model.base_time.estimator import Estimator
 from dvfsmodel.model.base_time.examples import counted_examples, interpreted_examples, tensor_clock_ratio
+from dvfsmodel.model.base_time.interpreted import Seen
 from dvfsmodel.model.base_time.retarget import Retargeting
 from dvfsmodel.model.base_time.work import by_kind, work_of
 from dvfsmodel.model.prior import Layer

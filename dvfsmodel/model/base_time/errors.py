@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time.amounts import Seen
 from dvfsmodel.model.base_time.costs import BLOCKS, DRAM, FP32, FP64, L2, LAUNCH, SHARED, TENSOR
+from dvfsmodel.model.base_time.interpreted import Seen
 from dvfsmodel.model.base_time.physics import Demands
 from dvfsmodel.model.base_time.work import Work
 from dvfsmodel.profiles.columns import Columns, Floats

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu, architecture
-from dvfsmodel.model.base_time.amounts import COALESCED
 from dvfsmodel.model.base_time.breakdown import CostsByKind, breakdown_of, by_counts
 from dvfsmodel.model.base_time.costs import (
     ATOMICS,
@@ -21,6 +20,7 @@ from dvfsmodel.model.base_time.costs import (
     TENSOR,
     UNNAMED_UNIT,
 )
+from dvfsmodel.model.base_time.counted import COALESCED
 from dvfsmodel.model.base_time.examples import ran_by_default
 from dvfsmodel.model.base_time.limits import is_estimated
 from dvfsmodel.model.base_time.work import clock_ratios

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.model.base_time.amounts import counted_amounts, interpreted_amounts
 from dvfsmodel.model.base_time.costs import CLOCKS, COSTS, PLACES, Scale
+from dvfsmodel.model.base_time.counted import counted_amounts
 from dvfsmodel.model.base_time.examples import ESSENTIAL_COUNTS
+from dvfsmodel.model.base_time.interpreted import interpreted_amounts
 from dvfsmodel.model.base_time.placement import Placement, placement_of
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.elementwise import isnan, maximum
