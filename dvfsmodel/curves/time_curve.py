@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.time_error import REPEAT_ERROR, PriorError, TimeError, prior_error
+from dvfsmodel.curves.time_error import PriorError, TimeError, noise_of, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
 from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, unscaled_formula
 from dvfsmodel.curves.time_timings import Indices, Timings, merged
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.elementwise import hypot
 
+LOWEST_USEFUL_SHARE = 0.3  # of the highest clock: lower ones are idle states, which nobody runs at
 FIT_BATCH_TIMINGS = 6000  # keeps the arrays of a fit in the processor's cache
 
 
@@ -40,15 +41,20 @@ class TimeCurve(NamedTuple):
         base_log_error: Floats,
         shapes: Floats,
         error: PriorError,
-        noise: Number = REPEAT_ERROR,
+        own: Timings,
     ) -> "TimeCurve":
-        """Curves of these shapes, each through its profile's time. `noise` is a measured time's error."""
+        """Curves of these shapes, each through its profile's `own` timing."""
         formula = unscaled_formula(shapes, base.core_mhz, base.mem_mhz)
         formula = formula._replace(scale_ms=base.time_ms / formula.time_ms(base.core_mhz, base.mem_mhz))
         timings = np.empty(shapes.shape[1:], dtype=object)
         timings.fill(())
         start = Start(tuple(shapes), error, base.time_ms * (base_log_error == 0))
-        return cls(formula, prior_error(formula, hypot(base_log_error, noise), error), start, timings[()])
+        return cls(
+            formula,
+            prior_error(formula, hypot(base_log_error, noise_of(formula, error, own)), error),
+            start,
+            timings[()],
+        )
 
     @classmethod
     def stack(cls, curves: Sequence["TimeCurve"]) -> "TimeCurve":
@@ -71,7 +77,10 @@ class TimeCurve(NamedTuple):
         """The pair most worth measuring next: where one kernel's curve is least sure and not yet timed."""
         timed = {timing[:2] for timing in self.timings}
         timed |= {self.formula[1:3]} if self.prior.measured_ms else set()
-        candidates = [pair for pair in pairs if pair not in timed] or pairs
+        core, mem = (LOWEST_USEFUL_SHARE * max(clocks) for clocks in zip(*pairs, strict=True))
+        candidates = [
+            pair for pair in pairs if pair not in timed and pair[0] >= core and pair[1] >= mem
+        ] or pairs
         return candidates[int(self.log_error(*np.array(candidates, dtype=float).T).argmax())]
 
     def refined(self, core_mhz: Number, mem_mhz: Number, time_ms: Number) -> "TimeCurve":

@@ -12,13 +12,14 @@ from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.elementwise import anywhere, maximum
 
 NINETY_PERCENT = 1.645  # standard deviations
-# 90% half-widths in log time. Calibration scales the last two, through `PriorError.roughness`.
+# 90% half-widths in log time.
 REPEAT_ERROR = 0.004  # between two measurements of one launch
-FORMULA_ERROR, KNEE_ERROR = 0.009, 0.04  # between the timings of a fitted curve; more if its knee is there
+FORMULA_ERROR = 0.006  # of a curve that is fitted to timings, before calibration
 SLOPE_CORRELATION = -0.7  # time that was wrongly put down to one clock mostly belongs to the other
 NEARBY = 0.05  # in log clock: so near to a pair, a curve is off as it is at that pair
 MET = 0.01  # a misfit under this is no more than `FORMULA_ERROR` allows for
 ANCHORS = 3
+_A_LITTLE_FURTHER = np.array([[-0.02], [0.02]])  # in log clock, so that timings at one pair have a slope too
 
 
 class Position(NamedTuple):
@@ -36,6 +37,8 @@ class PriorError(NamedTuple):
     core: Number
     mem: Number
     roughness: Number  # how much more than usual the card's timings stray from a curve fitted to some
+    host_noise: Number = 0.0  # of the time that a job waits for its host, which varies from run to run
+    bend: Number = 0.3  # how much of its `slack` between timings a curve takes up
 
 
 class Anchor(NamedTuple):
@@ -144,6 +147,35 @@ def prior_error(formula: TimeFormula, level: Number, error: PriorError) -> TimeE
     )
 
 
+def host_share(formula: TimeFormula, time_ms: Number) -> Number:
+    """How far the host is the limit, where the curve has this time."""
+    return (
+        formula.host / maximum(time_ms / formula.scale_ms - formula.fixed, formula.host + 1e-9)
+    ) ** formula.sharpness
+
+
+def noise_of(formula: TimeFormula, error: PriorError, timing: Timings) -> Number:
+    """The error of a measured time that the curve passes through."""
+    of_host = error.host_noise * host_share(formula, timing.time_ms)
+    return (
+        (REPEAT_ERROR**2 + of_host**2) / timing.repeats + NINETY_PERCENT**2 * timing.variance_of_mean
+    ) ** 0.5
+
+
+def slack(formula: TimeFormula, timings: Timings) -> Floats:
+    """How far a curve that meets its timings can stray between them.
+
+    Log time falls with log clock at a slope between 0 and 1. So a mean slope `s` across a gap leaves it free
+    by `s (1 - s)` of the gap: not at all where the kernel plainly follows the clock, or plainly does not.
+    """
+    balance = np.sort(np.log(timings.core_mhz / timings.mem_mhz), axis=0)
+    ends = balance[[0, -1]] + _A_LITTLE_FURTHER
+    slow_ms, fast_ms = formula.time_ms(np.exp(ends) * formula.base_mem_mhz, formula.base_mem_mhz)
+    slope = np.minimum(np.log(slow_ms / fast_ms) / (ends[1] - ends[0]), 1)
+    widest_gap = (balance[1:] - balance[:-1]).max(axis=0, initial=0)
+    return np.asarray(slope * (1 - slope) * widest_gap)
+
+
 def fitted_error(
     formula: TimeFormula, error: PriorError, timings: Timings, misses: Floats, weights: Floats
 ) -> TimeError:
@@ -154,8 +186,15 @@ def fitted_error(
     offsets = (points - centre[:, None]).transpose(2, 0, 1)
     off = NINETY_PERCENT**2 * (misses**2 + timings.variance_of_mean)
     misfit = ((weights * off).sum(axis=0) / weights.sum(axis=0)) ** 0.5
-    floor = error.roughness * (FORMULA_ERROR + KNEE_ERROR * np.ptp(points[0], axis=0))
-    level = np.hypot(floor if count > 1 else REPEAT_ERROR, misfit)
+    floor = (
+        np.hypot(error.roughness * FORMULA_ERROR, error.bend * slack(formula, timings))
+        if count > 1
+        else REPEAT_ERROR
+    )
+    level = np.hypot(
+        np.hypot(floor, misfit),
+        error.host_noise * host_share(formula, (timings.time_ms * np.exp(-misses)).min(axis=0)),
+    )
     inverse = 1 / np.array(error[:3]).T
     precision = inverse[:, None] * _INVERSE_CORRELATION * inverse[..., None]
     covariance = np.linalg.inv(precision + offsets @ offsets.mT / level[:, None, None] ** 2)

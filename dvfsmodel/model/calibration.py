@@ -13,6 +13,7 @@ from dvfsmodel.profiles.columns import Floats
 
 COVERAGE = 0.9
 PRIOR_FAMILIES = 3  # what an earlier calibration weighs against new misses
+MOST_EARLIER = 20  # families: however many other cards have, this one may differ from them
 SMALLEST_MISS = 0.003  # measurements do not repeat any better
 _SOFTNESS = 20  # rounds the corner of the quantile loss, for the optimiser
 _PULL = 0.12  # toward the starting coefficients, against the loss of one family
@@ -27,7 +28,7 @@ def error_scale(
     """The factor by which `errors` must grow to hold nine misses in ten. It stays near 1 for few families.
 
     `families` names each row of `misses`. `errors` and `weights` broadcast to `misses`, where NaN is no miss.
-    `earlier` is how many families of the same card have set `errors` already.
+    `earlier` is how many families, of any card, have set `errors` already.
     """
     weights = np.where(np.isnan(misses), 0, weights)
     if not weights.any():
@@ -36,9 +37,9 @@ def error_scale(
     sizes = (np.maximum(np.abs(misses), SMALLEST_MISS) / errors)[weights > 0]
     # As in conformal prediction, few families call for a higher quantile. Half the usual step suits
     # families that each bring several misses.
-    level = min(COVERAGE * (1 + 0.5 / (count + earlier)), 1)
+    level = min(COVERAGE * (1 + 0.5 / max(count, min(earlier, MOST_EARLIER))), 1)
     scale = np.quantile(sizes, level, weights=weights[weights > 0], method="inverted_cdf")
-    return float(scale ** (count / (count + earlier + PRIOR_FAMILIES)))
+    return float(scale ** (count / (count + PRIOR_FAMILIES)))
 
 
 def error_coefficients(

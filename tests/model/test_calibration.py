@@ -16,10 +16,9 @@ def test_scaled_errors_cover_nine_new_misses_in_ten():
     assert (abs(new) <= 0.1 * error_scale(misses, 0.1, FAMILIES * 10)).mean() == pytest.approx(0.9, abs=0.02)
 
 
-def test_few_families_move_an_error_less_and_an_earlier_calibration_holds_it():
+def test_few_families_move_an_error_less():
     misses = np.full(4, 0.4)
-    few, after_many = (error_scale(misses, 0.1, list("aabb"), earlier=earlier) for earlier in (0, 30))
-    assert 1 < after_many < few < 2 < error_scale(misses.repeat(250), 0.1, FAMILIES)
+    assert 1 < error_scale(misses, 0.1, list("aabb")) < 2 < error_scale(misses.repeat(250), 0.1, FAMILIES)
 
 
 def test_errors_follow_what_makes_misses_large():

@@ -10,12 +10,12 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_curve import TimeCurve
-from dvfsmodel.curves.time_error import NINETY_PERCENT, REPEAT_ERROR, PriorError
+from dvfsmodel.curves.time_error import PriorError
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.prior import Prior
-from dvfsmodel.model.response import errors, physics
+from dvfsmodel.model.response import error_fitting, errors, physics
 from dvfsmodel.model.response.correction import Correction, trust_by_level
 from dvfsmodel.model.response.examples import Examples, examples_of, joined
 from dvfsmodel.model.response.fitting import adjusted
@@ -24,12 +24,10 @@ from dvfsmodel.model.response.sweeps import CLOCKS, coverage_of, sweeps_of
 from dvfsmodel.model.response.waits import waiting_shares, with_waiting
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
-from dvfsmodel.profiles.elementwise import hypot, maximum
+from dvfsmodel.profiles.elementwise import maximum
 from dvfsmodel.profiles.profile import Profile
 
 PART = "response"
-UNSWEPT_MEM_ERROR = 0.12  # on the cards that were swept, DRAM time grows as up to this power beyond 1 / clock
-ESTIMATE_ERROR = 0.8  # an error in an estimated time is one in every utilisation too
 MIN_LEARNER_FAMILIES = 8  # with fewer, no hold-out could tell a learner's gain from chance
 NINETY_FIVE_PERCENT = 1.96  # standard deviations
 _POOLED_CORRECTIONS: WeakKeyDictionary[Prior, Correction] = WeakKeyDictionary()
@@ -49,11 +47,10 @@ class ClockResponse:
         """What all cards say together, with this card's generation and its own adjustment."""
         parameters = sum(physics.from_named(layer["parameters"]) for layer in prior.layers(gpu) if layer)
         known = coverage_of([], gpu) | prior.of(gpu)
-        if known["correction"] and prior not in _POOLED_CORRECTIONS:
+        is_trusted = known["correction"] and any(known["trust"])
+        if is_trusted and prior not in _POOLED_CORRECTIONS:
             _POOLED_CORRECTIONS[prior] = Correction.from_dict(known["correction"])
-        corrections = (
-            (replace(_POOLED_CORRECTIONS[prior], trust=known["trust"]),) if known["correction"] else ()
-        )
+        corrections = (replace(_POOLED_CORRECTIONS[prior], trust=known["trust"]),) if is_trusted else ()
         coefficients = errors.from_named(known["errors"])
         if gpu.is_guess:
             coefficients = errors.for_guessed_card(coefficients, prior)
@@ -67,11 +64,24 @@ class ClockResponse:
         sweeps = sweeps_of([each for each in workloads if each.synthetic or settings.synthetic != "only"])
         if not sweeps:
             return start
-        stages = _stages(sweeps, gpu, settings)
-        # Families that the prior has seen on this card are not held out by any fold here.
-        fitted = start._trained(stages, settings, prior.of(gpu).get("families", ()))
+        stages = [each.without_padding() for each in _stages(sweeps, gpu, settings)]
+        examples, trained = stages[-1], start._moved(stages)
+        # No fold could hold out a family that this card's own layer has seen, so folds then do without it.
+        if np.isin(examples.family, prior.of(gpu).get("families", ())).mean() > 0.5:
+            start = replace(start, parameters=physics.from_named(prior.shared["parameters"]))
+        shapes, steps = start._moved(stages[:-1])._out_of_fold(examples, settings)
+        corrections, trust = trained.corrections, trust_by_level(examples, shapes, steps)
+        if trust.any():
+            learnt = Correction.fit(examples, trained.shapes(examples.seen), settings)
+            corrections += (replace(learnt, trust=tuple(trust.tolist())),)
+        shapes = within_limits(shapes + trust[examples.seen.level] * steps)
+        coefficients = error_fitting.scaled(
+            start.error_coefficients, examples, shapes, earlier=len(prior.families)
+        )
+        if all(each.synthetic for each in sweeps):  # they vary less than real kernels, so they narrow nothing
+            coefficients = np.maximum(coefficients, start.error_coefficients)
         covered = coverage_of(sweeps, gpu, prior.cards.get(gpu.name))
-        return cls(fitted.parameters, fitted.error_coefficients, fitted.corrections, *_coverage(covered))
+        return cls(trained.parameters, coefficients, corrections, *_coverage(covered))
 
     def shapes(self, seen: Signals) -> Floats:
         by_physics = physics.shapes(self.parameters[:, seen.level], seen)
@@ -85,17 +95,12 @@ class ClockResponse:
         """Each profile has clocks and a time, whose 90% half-width is `base_log_error`: 0 if measured."""
         seen = signals(columns, gpu)
         shapes = self.shapes(seen)
-        coefficients = self.error_coefficients[:, seen.level]
-        (knee, core, mem, roughness), host_noise = errors.prior_errors(coefficients, seen, shapes)
-        if "mem" in self.carried_over:
-            mem = hypot(mem, UNSWEPT_MEM_ERROR * seen.dram)
+        coefficients, mem_is_swept = self.error_coefficients[:, seen.level], "mem" not in self.carried_over
+        error = errors.prior_error_of(coefficients, seen, shapes, mem_is_swept)
         waiting, own = waiting_shares(columns, gpu), _timings(columns)
-        widening = (1 + ESTIMATE_ERROR * base_log_error) * (1 - waiting)
-        error = PriorError(widening * knee, widening * core, widening * mem, roughness)
-        noise = np.sqrt(
-            (REPEAT_ERROR**2 + host_noise**2) / own.repeats + NINETY_PERCENT**2 * own.variance_of_mean
-        )
-        curves = TimeCurve.through(columns, base_log_error, with_waiting(shapes, waiting), error, noise)
+        factor = errors.widening(coefficients, base_log_error) * (1 - waiting)
+        error = PriorError(*(factor * slope for slope in error[:3]), *error[3:])
+        curves = TimeCurve.through(columns, base_log_error, with_waiting(shapes, waiting), error, own)
         counts, rows = columns.every_row
         if len(rows) == len(columns):
             return curves
@@ -120,37 +125,22 @@ class ClockResponse:
         numbers = physics.from_named(stored["parameters"]), errors.from_named(stored["errors"])
         return cls(*numbers, tuple(map(Correction.from_dict, stored["corrections"])), *_coverage(stored))
 
-    def _trained(
-        self, stages: Sequence[Examples], settings: Settings, known: Sequence[str]
-    ) -> "ClockResponse":
-        """Folds of the last stage decide the trust in the new learner, and the intervals."""
-        *earlier, examples = stages
-        start = replace(self, parameters=reduce(adjusted, earlier, self.parameters))
-        has_learner = len(set(examples.family)) >= MIN_LEARNER_FAMILIES
+    def _moved(self, stages: Sequence[Examples]) -> "ClockResponse":
+        return replace(self, parameters=reduce(adjusted, stages, self.parameters))
 
-        def learnt(some: Examples) -> tuple["ClockResponse", Correction | None]:
-            moved = replace(start, parameters=adjusted(start.parameters, some))
-            return moved, Correction.fit(some, moved.shapes(some.seen), settings) if has_learner else None
-
-        shapes = start.shapes(examples.seen)
+    def _out_of_fold(self, examples: Examples, settings: Settings) -> tuple[Floats, Floats]:
+        """Each example's shape after training on other families, and the step that a learner adds to it."""
+        shapes = self.shapes(examples.seen)
         steps = np.zeros_like(shapes)
         for held in held_out_in_turn(examples.family):
-            (moved, correction), seen = learnt(examples.take(~held)), examples.take(held).seen
+            kept, seen = examples.take(~held), examples.take(held).seen
+            moved = self._moved([kept])
             shapes[:, held] = moved.shapes(seen)
-            steps[:, held] = correction.steps(seen, shapes[:, held]) if correction else 0
-        (moved, correction), trust = learnt(examples), trust_by_level(examples, shapes, steps)
-        added = (replace(correction, trust=tuple(trust.tolist())),) if correction and trust.any() else ()
-        shapes, new = (
-            within_limits(shapes + trust[examples.seen.level] * steps),
-            ~np.isin(examples.family, known),
-        )
-        coefficients = errors.calibrated(
-            self.error_coefficients,
-            examples.take(new),
-            shapes[:, new],
-            len(set(known).intersection(examples.family)),
-        )
-        return replace(moved, error_coefficients=coefficients, corrections=(*self.corrections, *added))
+            if len(set(examples.family)) >= MIN_LEARNER_FAMILIES:
+                steps[:, held] = Correction.fit(kept, moved.shapes(kept.seen), settings).steps(
+                    seen, shapes[:, held]
+                )
+        return shapes, steps
 
 
 def _coverage(stored: Mapping[str, Any]) -> Any:

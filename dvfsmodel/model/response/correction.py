@@ -61,7 +61,7 @@ class Correction:
             chosen = np.random.default_rng(settings.seed).permutation(shapes.shape[1])[:MAX_SVR_EXAMPLES]
             examples, shapes = examples.take(chosen), shapes[:, chosen]
         features, (steps, shown) = _features(examples.seen, shapes), _own_steps(examples, shapes)
-        weights = shown * np.sqrt(examples.weight.sum(axis=0))
+        weights = shown * np.sqrt((examples.emphasis * examples.weight).sum(axis=0))
         fit = partial(fit_learner, settings.algo, features, seed=settings.seed, gbdt=GBDT, svr=SVR)
         places = {name: SHAPE.index(name) for name in LEARNT}
         return cls(
@@ -92,13 +92,17 @@ def trust_by_level(examples: Examples, shapes: Floats, steps: Floats) -> Floats:
     gained = before - examples.misses(within_limits(shapes + steps))
     for level in np.unique(examples.seen.level):
         own = examples.seen.level == level
-        shares[level] = trust(before.T[own], gained.T[own], examples.family[own], examples.weight.T[own])
+        shares[level] = trust(
+            before.T[own], gained.T[own], examples.family[own], (examples.emphasis * examples.weight).T[own]
+        )
     return shares
 
 
 def _own_steps(examples: Examples, shapes: Floats) -> tuple[Floats, Floats]:
     """The Newton step from each shape toward its sweep, and how much the sweep shows of each number."""
-    stiffness, pull = normal_equations(examples.weighted(SWEEP_WEIGHT / examples.weight.sum(axis=0)), shapes)
+    stiffness, pull = normal_equations(
+        examples.weighted(SWEEP_WEIGHT / (examples.emphasis * examples.weight).sum(axis=0)), shapes
+    )
     covariance = np.linalg.inv(stiffness * SHAPE_SPREAD * SHAPE_SPREAD[:, None] + np.eye(len(SHAPE)))
     # A sweep that never reaches a limit says next to nothing about it.
     shown = 1.02 - covariance.diagonal(axis1=1, axis2=2)

@@ -15,9 +15,11 @@ from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
 
 OTHER_BASES, TARGETS = 4, 12  # for each kernel; more would be near copies
+MOST_VARIED = 160  # kernels
+HALVING_EXCESS = 0.03  # in log time
 FIRST_ROW_SHARE = 0.6  # of a kernel's weight: most profiles are taken at the default clocks
 # Of an example that is cut down to a poorer level. Few people time a single kernel without counters.
-REDUCED_KERNEL_WEIGHT, REDUCED_PROGRAM_WEIGHT = 0.1, 0.7
+REDUCED_KERNEL_EMPHASIS, REDUCED_PROGRAM_EMPHASIS = 0.1, 0.7
 
 
 class Examples(NamedTuple):
@@ -28,7 +30,8 @@ class Examples(NamedTuple):
     core: Floats  # the own row's clock over the target's
     mem: Floats
     log_time: Floats
-    weight: Floats  # for each target; a kernel's add up to 1 at its own level
+    weight: Floats  # for each target; a kernel's add up to 1 at each level
+    emphasis: Floats  # a further factor in fits, which calibration does without
 
     def misses(self, shapes: Floats) -> Floats:
         predicted = Terms(shapes, self.core, self.mem).log_time
@@ -42,6 +45,11 @@ class Examples(NamedTuple):
     def weighted(self, factor: Floats | float) -> "Examples":
         return self._replace(weight=self.weight * factor)
 
+    def without_padding(self) -> "Examples":
+        """For speed. These cannot be joined to others."""
+        used = slice(np.flatnonzero(self.weight.any(axis=1)).max() + 1)
+        return Examples(self.seen, self.family, *(each[used] for each in self[2:]))
+
     def take(self, chosen: Any) -> "Examples":
         at = np.arange(len(self.family))[chosen]
         return Examples(Signals(*(each[at] for each in self.seen)), *(each.take(at, -1) for each in self[1:]))
@@ -52,14 +60,18 @@ def joined(parts: Sequence[Examples]) -> Examples:
     return Examples(Signals(*map(np.concatenate, zip(*seen, strict=True))), *map(np.hstack, others))
 
 
-def examples_of(sweeps: Sequence[Profile], gpu: Gpu) -> Examples:
+def examples_of(sweeps: Sequence[Profile], gpu: Gpu, most_varied: int = MOST_VARIED) -> Examples:
     """Any row may be a user's profile, at any level of information; the first row is the likeliest."""
     bases, tables, factors = [], [], []
+    # Of many kernels the first rows say enough, so only some also give their other rows and poorer levels.
+    varied = set(_spread(list(range(len(sweeps))), most_varied, 0))
     for turn, sweep in enumerate(sweeps):
         rows = sorted(sweep.other_clocks, key=lambda row: (row.mem_mhz, row.core_mhz, row.time_ms))
         columns = Columns(rows := [sweep, *rows])
-        table, level = np.log([columns.core_mhz, columns.mem_mhz, columns.time_ms]), levels(columns)
-        others = _spread(np.flatnonzero(level == level[0])[1:].tolist(), OTHER_BASES, turn)
+        table, others = np.log([columns.core_mhz, columns.mem_mhz, columns.time_ms]), []
+        if is_varied := turn in varied:
+            level = levels(columns)
+            others = _spread(np.flatnonzero(level == level[0])[1:].tolist(), OTHER_BASES, turn)
         shares = {base: (1 - FIRST_ROW_SHARE) / len(others) for base in others}
         for base, share in ({0: 1 - sum(shares.values())} | shares).items():
             targets = _spread([at for at in range(len(rows)) if at != base], TARGETS, turn + base)
@@ -68,17 +80,30 @@ def examples_of(sweeps: Sequence[Profile], gpu: Gpu) -> Examples:
             tables.append([-core, -mem, time, [0, *[share / len(targets)] * len(targets), *[0] * padding]])
             bases.append(rows[base])
             # To save time, one other row stands for all of them at the poorer levels.
-            factors.append(1 if base == 0 else len(others) * (base == others[turn % len(others)]))
-    families = np.array([family(base.kernel) for base in bases])
-    own = Examples(signals(Columns(bases), gpu), families, *np.array(tables).transpose(1, 2, 0).copy())
+            factors.append(is_varied if base == 0 else len(others) * (base == others[turn % len(others)]))
+    families, stands_for = np.array([family(base.kernel) for base in bases]), np.array(factors)
+    numbers = np.array(tables).transpose(1, 2, 0).copy()
+    own = Examples(signals(Columns(bases), gpu), families, *numbers, reachable(*numbers[:3]))
+    emphasis = own.emphasis * np.where(
+        own.seen.program > 0, REDUCED_PROGRAM_EMPHASIS, REDUCED_KERNEL_EMPHASIS
+    )
     parts, has_power = [own], Columns(bases).power_w > 0
-    weights = np.where(own.seen.program > 0, REDUCED_PROGRAM_WEIGHT, REDUCED_KERNEL_WEIGHT) * factors
     for poorer in Level:
-        richer = (own.seen.level < poorer) & (weights > 0) & (has_power | (poorer != Level.power))
+        richer = (own.seen.level < poorer) & (stands_for > 0) & (has_power | (poorer != Level.power))
         if richer.any():
             seen = signals(Columns(reduced([bases[at] for at in np.flatnonzero(richer)], gpu, poorer)), gpu)
-            parts.append(own.weighted(weights).take(richer)._replace(seen=seen))
+            parts.append(
+                own.weighted(stands_for)._replace(emphasis=emphasis).take(richer)._replace(seen=seen)
+            )
     return joined(parts)
+
+
+def reachable(core: Floats, mem: Floats, log_time: Floats) -> Floats:
+    """Toward 0 for a row that has slowed by more than its lower core clock explains, as no curve does."""
+    lower = core[:, None] - core
+    excess = (log_time[:, None] - log_time - lower) * (lower > 0) * (mem[:, None] == mem)
+    shares = 1 / (1 + (excess.max(axis=1) / HALVING_EXCESS) ** 4)
+    return np.asarray(shares * shares[0])
 
 
 def _spread(items: list[int], most: int, turn: int) -> list[int]:

@@ -95,9 +95,7 @@ def fit_offsets(examples: Examples, start: Floats, offsets: Sequence[Offset]) ->
             stiffness[np.ix_(places, places)] += np.tile(block, (len(own), len(own)))
             pull[places] += np.tile(shape_pull[rows].ravel() @ flat, len(own))
         stiffness, pull = stiffness[np.ix_(free, free)], pull[free] - precision * values
-        changes = (
-            length * _solved(stiffness, pull, precision, damping) for length, damping in _STEPS
-        )
+        changes = (length * _solved(stiffness, pull, precision, damping) for length, damping in _STEPS)
         trials = ((cost(trial := values + change), trial) for change in changes)
         before, (best, values) = best, next((each for each in trials if each[0] < best), (best, values))
         if is_fresh and before - best < SETTLED * best:
@@ -122,7 +120,7 @@ def _solved(stiffness: Floats, pull: Floats, precision: Floats, damping: float) 
 
 
 def _weights(examples: Examples) -> Floats:
-    return np.asarray(examples.weight / MISS_SCALES[examples.seen.level])
+    return np.asarray(examples.weight * examples.emphasis / MISS_SCALES[examples.seen.level])
 
 
 def _sizes(misses: Floats) -> Floats:

@@ -70,6 +70,7 @@ PARAMETERS = {
     "sharpness_if_program": Parameter(0, 0.5, 0.5, 0.2),
     "sharpness_by_idleness": Parameter(2, 1, FIXED, 0.3),
     "sharpness_by_fabric": Parameter(0, 1, 0.3, 0.3),
+    "sharpness_by_occupancy": Parameter(1, 0.5, FIXED, 0.1),  # few warps leave one limit's waits exposed
     "sharpness_by_writes": Parameter(0, 1, FIXED, 0.1),  # no warp waits for a write
     "mem_exponent": Parameter(0, FIXED, FIXED, 0.15),  # a quirk of one card's memory, never carried over
 }
@@ -121,10 +122,14 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         + by.waiting_by_writes * writing
         + by.waiting_by_idle_sms * minimum(1 - seen.activity, 0.3) * (seen.level < ACTIVITY)
     )
+    beyond_activity = (seen.load + 1 - seen.activity) * (
+        seen.load != 0
+    )  # power that activity does not explain
     fixed = (
         np.exp(by.fixed)
         + minimum(np.exp(by.launch_us) / seen.time_us, 1)
-        + sampled * np.exp(by.host + by.host_by_activity * (seen.activity - 1) + by.host_by_load * seen.load)
+        + sampled
+        * np.exp(by.host + by.host_by_activity * (seen.activity - 1) + by.host_by_load * beyond_activity)
         + unsampled * np.exp(by.serial + by.serial_if_quiet * clip((QUIET_LOAD - seen.load) / 0.2, 0, 1))
     )
     host = (
@@ -141,6 +146,7 @@ def shapes(parameters: Floats, seen: Signals) -> Floats:
         + by.sharpness_if_program * (unsampled + sampled)
         + by.sharpness_by_idleness * unsampled * seen.idleness
         + by.sharpness_by_fabric * (of_fabric / (of_units + of_fabric) - 0.5)
+        + by.sharpness_by_occupancy * occupancy
         + by.sharpness_by_writes * (seen.writes - TYPICAL_WRITES),
         "core_exponent": 0 * host,  # only timings can show that it is not 1
         "mem_exponent": by.mem_exponent,

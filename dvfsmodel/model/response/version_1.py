@@ -5,24 +5,16 @@ from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.response.errors import COEFFICIENTS
-from dvfsmodel.model.response.physics import PARAMETERS
 from dvfsmodel.model.response.signals import fabric_bytes_per_sm_cycle
 
 OLD_LEVELS = (0, 1, 2, 2, 3, 3)  # for each of today's: it knew no `traffic`, and made no use of power
 OLD_ERRORS = (*list(COEFFICIENTS)[:5], "knee", "knee_by_dram", "roughness")
 OLD_FEATURES = 11
-# Every other new parameter does nothing at 0.
-AS_BEFORE = dict.fromkeys(("unseen_work", "serial", "host_limit", "host_noise"), -20.0) | {
-    "host_without_activity": 1.0
-}
 
 
 def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
-    def by_level(names: Any, old: dict[str, Any]) -> dict[str, list[float]]:
-        return {
-            name: [old[name][level] if name in old else AS_BEFORE.get(name, 0.0) for level in OLD_LEVELS]
-            for name in names
-        }
+    def by_level(old: dict[str, Any]) -> dict[str, list[float]]:
+        return {name: [values[level] for level in OLD_LEVELS] for name, values in old.items()}
 
     corrections = [
         {
@@ -38,7 +30,7 @@ def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
     shift = math.log(fabric_bytes_per_sm_cycle(gpu) / max(16, peak_bytes / 1.25))
     parameters = stored["parameters"] | {"fabric": [each + shift for each in stored["parameters"]["fabric"]]}
     return stored | {
-        "parameters": by_level(PARAMETERS, parameters),
-        "errors": by_level(COEFFICIENTS, errors),
+        "parameters": by_level(parameters),
+        "errors": by_level(errors),
         "corrections": corrections,
     }

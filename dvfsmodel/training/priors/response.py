@@ -1,6 +1,6 @@
 """The clock response of all cards together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,18 +10,22 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.datasets.families import family
+from dvfsmodel.model.base_time.base_time import BaseTime
 from dvfsmodel.model.calibration import chance
 from dvfsmodel.model.prior import Prior
-from dvfsmodel.model.response import errors, physics
+from dvfsmodel.model.response import error_fitting, errors, physics
 from dvfsmodel.model.response.clock_response import MIN_LEARNER_FAMILIES, ClockResponse
 from dvfsmodel.model.response.correction import Correction, trust_by_level
 from dvfsmodel.model.response.examples import Examples, examples_of, joined
 from dvfsmodel.model.response.fitting import CARD_SPANS, Spans, by_level, fit_offsets, span_offsets
 from dvfsmodel.model.response.levels import Level
+from dvfsmodel.model.response.signals import signals
 from dvfsmodel.model.response.sweeps import coverage_of, sweeps_of
 from dvfsmodel.model.rows import sound_profiles, with_known_clocks
 from dvfsmodel.model.settings import Settings
+from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.training.cross_validation import without_timing
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, public
 
@@ -129,16 +133,16 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
 
     shapes, steps = out_of_fold(as_unknown_card=False)
     trust = trust_by_level(examples, shapes, steps)
-    coefficients, corrected = (
+    guesses, corrected = (
         errors.from_named(prior.shared["errors"]),
         within_limits(shapes + trust[level] * steps),
     )
-    for each in np.unique(level):
-        coefficients[:, each] = errors.fitted_coefficients(
-            examples.take(level == each), corrected[:, level == each]
-        )
-    coefficients = errors.calibrated(coefficients, examples, corrected)
-    cards = {}
+    coefficients = error_fitting.fitted(guesses, examples, corrected, mem_is_swept=True)
+    shared_shapes, shared_steps = out_of_fold(as_unknown_card=True)
+    corrected = within_limits(shared_shapes + trust[level] * shared_steps)
+    of_unknown = error_fitting.fitted(coefficients, examples, corrected, mem_is_swept=False)
+    coefficients[errors.UNSWEPT_MEM] = of_unknown[errors.UNSWEPT_MEM]
+    cards, by_card = {}, {}
     for name, layer in prior.cards.items():
         own, own_shapes, own_steps = (
             examples.take(card == name),
@@ -146,14 +150,41 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
             steps[:, card == name],
         )
         own_trust = _card_trust(trust, own, own_shapes, own_steps)
-        scaled = errors.calibrated(
-            coefficients, own, within_limits(own_shapes + own_trust[own.seen.level] * own_steps)
+        by_card[name] = error_fitting.scaled(
+            coefficients,
+            own,
+            within_limits(own_shapes + own_trust[own.seen.level] * own_steps),
+            earlier=len(prior.families),
         )
-        cards[name] = {**layer, "trust": own_trust.tolist(), "errors": errors.named(scaled)}
-    shapes, steps = out_of_fold(as_unknown_card=True)
-    widened = errors.calibrated(coefficients, examples, within_limits(shapes + trust[level] * steps))
-    shared = {**prior.shared, "trust": trust.tolist(), "errors": errors.named(widened)}
+        cards[name] = {**layer, "trust": own_trust.tolist()}
+    estimate = _estimate_coefficient(trials, by_card)
+    for each in (of_unknown, *by_card.values()):
+        each[errors.ESTIMATE] = estimate
+    cards = {name: layer | {"errors": errors.named(by_card[name])} for name, layer in cards.items()}
+    shared = {**prior.shared, "trust": trust.tolist(), "errors": errors.named(of_unknown)}
     return Prior(shared, prior.generations, cards)
+
+
+def _estimate_coefficient(trials: Sequence[Trial], by_card: Mapping[str, Floats]) -> float:
+    """From the held-out kernels that have counts, each seen with the time that those counts give."""
+    found = []
+    for inner, sources, settings in trials:
+        for _, gpu, workloads in sources:
+            if not (counted := [each for each in workloads if each.warp_instructions and each.dram_bytes]):
+                continue
+            estimated, log_errors = BaseTime.fit([], gpu, settings).estimate(
+                list(map(without_timing, counted)), gpu
+            )
+            examples = examples_of(counted, gpu, most_varied=0)._replace(
+                seen=signals(Columns(estimated), gpu)
+            )
+            shapes = replace(ClockResponse.of(inner, gpu), corrections=()).shapes(examples.seen)
+            found.append((examples, by_card[gpu.name][:, examples.seen.level], shapes, log_errors))
+    if not found:
+        return errors.OTHERS["estimate"]
+    parts, *others = zip(*found, strict=True)
+    coefficients, shapes, log_errors = map(np.hstack, others)
+    return error_fitting.of_estimates(coefficients, joined(parts), shapes, log_errors)
 
 
 def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any:
