@@ -1,5 +1,6 @@
 """How far a power curve may be off."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from dvfsmodel.curves.clocks import Values
 from dvfsmodel.curves.power_curve import HOLD_ERROR_SCALE
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.power.readings import Points
+from dvfsmodel.model.power.views import VIEWS
 from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.elementwise import hypot
 
 TYPICAL_STEP = 0.4  # in log clock
 WORK_SHARE = 0.5  # of a typical kernel's power, which an error in its time carries over to
@@ -25,10 +28,13 @@ class Errors(NamedTuple):
     time: float = WORK_SHARE  # times the error of the time's own change
     exponent: float = 0.75  # how those three grow with the distance
     hold: float = HOLD_ERROR_SCALE  # times the error of time that a lower limit adds
+    # The last two have an entry for each view. A wide estimate is least wrong in percent below its median.
+    shares: Sequence[float] = (1.0,) * VIEWS  # times the estimate
+    scales: Sequence[float] = (1.0,) * VIEWS  # times its error
 
-    def of_estimate(self, unknown_share: Floats, time_error: Values) -> Values:
-        variance = self.level**2 + (self.unknown * unknown_share) ** 2 + (WORK_SHARE * time_error) ** 2
-        return np.sqrt(variance)
+    def of_estimate(self, unknown_share: Floats, views: Values, time_error: Values = 0.0) -> Values:
+        own = np.array(self.scales)[views] * hypot(self.level, self.unknown * unknown_share)
+        return hypot(own, WORK_SHARE * time_error)
 
     def of_slopes(self, time_errors: Floats) -> Floats:
         """Along the core clock and along the memory clock."""

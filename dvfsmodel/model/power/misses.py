@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from dvfsmodel.curves.choice import Goal, Setting
 from dvfsmodel.curves.clocks import ClockPairs
 from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.datasets.families import family
+from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.power.activity import DRAM
-from dvfsmodel.model.power.correction import in_each_view
 from dvfsmodel.model.power.errors import time_errors
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, table_of
 from dvfsmodel.model.power.running import TimeCurves
 from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.model.power.views import BARE, VIEWS, in_each_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
@@ -33,7 +34,17 @@ class LevelMisses(NamedTuple):
     corrections: Floats  # what the model's learners add
     features: Floats
     unknown_shares: Floats
+    views: Any
     weights: Floats
+
+    def trusts(self) -> Floats:
+        """The share of the corrections that is worth applying in each view. A bare time has no features."""
+        in_view = ((self.views == view) & (self.weights > 0) & (view != BARE) for view in range(VIEWS))
+        parts = self.misses, self.corrections, self.families, self.weights
+        return np.array([trust(*(part[rows] for part in parts)) if rows.any() else 0 for rows in in_view])
+
+    def trusting(self, trusts: Floats) -> "LevelMisses":
+        return self._replace(corrections=trusts[self.views] * self.corrections)
 
 
 class ResponseMisses(NamedTuple):
@@ -101,9 +112,10 @@ def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> Level
     return LevelMisses(
         np.array([family(each.kernel) for each in profiles]),
         np.log(at.power_w / estimate.physics_w),
-        model.correction(estimate.features),
+        model.correction(estimate),
         estimate.features,
         estimate.unknown_share,
+        estimate.views,
         np.where(is_own, 1, POORER_VIEW * has_activity),
     )
 

@@ -21,6 +21,7 @@ from dvfsmodel.model.power.limit import raised_w, rated_limit_w, was_burst
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.programs import Programs
 from dvfsmodel.model.power.readings import Points
+from dvfsmodel.model.power.views import VIEWS, view_of
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.elementwise import anywhere, isnan, where
@@ -32,8 +33,8 @@ SWEEP_READINGS = 3  # from so many on, a kernel's readings refit its voltage and
 class Estimate(NamedTuple):
     """What the activity alone says of the power at each profile's own clocks."""
 
-    curves: PowerCurve  # of the physics alone
     physics_w: Floats
+    views: Values
     features: Floats
     unknown_share: Floats  # the deviation of the power of the units whose activity is unknown
 
@@ -46,7 +47,7 @@ class PowerModel:
     errors: Errors
     limit_w: float  # for rows that state none
     carried_over: tuple[str, ...]  # the ASPECTS that were not measured on this card
-    learners: tuple[Mapping[str, Any], ...] = ()  # as they are stored, each with its "trust"
+    learners: tuple[Mapping[str, Any], ...] = ()  # as they are stored, each with its "trust" in each view
     sweep_readings: float = SWEEP_READINGS
 
     @classmethod
@@ -64,7 +65,7 @@ class PowerModel:
             errors=Errors(**merged.get("errors", {})),
             limit_w=rated_limit_w(gpu),
             carried_over=tuple(name for name in ASPECTS if name not in merged.get("measured", ())),
-            learners=({**merged["learner"], "trust": merged["trust"]},) if merged.get("trust") else (),
+            learners=({**merged["learner"], "trust": merged["trust"]},) if np.any(merged.get("trust")) else (),
         )
 
     def predict(self, columns: Columns, gpu: Gpu, time: TimeCurve) -> PowerCurve:
@@ -102,26 +103,37 @@ class PowerModel:
     ) -> tuple[Floats, Floats]:
         """The power with no limit, and its error."""
         estimate = self.estimate(columns, gpu, activity, at)
-        power_w = estimate.physics_w * np.exp(self.correction(estimate.features))
-        return power_w, self.errors.of_estimate(estimate.unknown_share, time_error)
+        # On a timeline the kernels' misses cancel, and a low guess for each would add up.
+        is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
+        share = where(is_alone, np.array(self.errors.shares)[estimate.views], 1)
+        power_w = share * estimate.physics_w * np.exp(self.correction(estimate))
+        return power_w, self.errors.of_estimate(estimate.unknown_share, estimate.views, time_error)
 
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
-        curves = self.physics.curves(self.scale, activity, at)
-        physics_w = curves.unhindered_w(*at[:3])
+        physics_w = self.physics.curves(self.scale, activity, at).unhindered_w(*at[:3])
         core_w = self.scale.core_w * (at.core_mhz / self.scale.core_mhz) ** 2
         units_w = np.multiply.outer(core_w, self.physics.unit_shares)
         units_w[..., DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
         unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=-1))
-        seen = features(columns, gpu, activity, activity.completed @ self.physics.unit_shares)
-        return Estimate(curves, physics_w, seen, unknown_w / physics_w)
+        busyness = activity.completed @ self.physics.unit_shares
+        seen = features(columns, gpu, activity, busyness, physics_w / self.scale.board_w)
+        return Estimate(physics_w, view_of(activity), seen, unknown_w / physics_w)
 
-    def correction(self, seen: Floats) -> Floats:
-        return sum((learner.predict(seen) for learner in self._learners), np.zeros(seen.shape[:-1])[()])
+    def correction(self, estimate: Estimate) -> Values:
+        """What the learners add to log power."""
+        added = (
+            trusts[estimate.views] * learner.predict(estimate.features[..., :count])
+            for learner, trusts, count in self._learners
+        )
+        return sum(added, 0 * estimate.physics_w)
 
     @cached_property
-    def _learners(self) -> list[Learner]:
-        """Unpacked only when a profile has no reading."""
-        return [learner_from_dict(stored).scaled(stored["trust"]) for stored in self.learners]
+    def _learners(self) -> list[tuple[Learner, Floats, int]]:
+        """Unpacked only when a profile has no reading. The count is of the features that each was fitted to."""
+        return [
+            (learner_from_dict(each), np.full(VIEWS, each["trust"]), each.get("features") or len(each["means"]))
+            for each in self.learners
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         parts = {name: getattr(self, name)._asdict() for name in ("physics", "scale", "typical", "errors")}

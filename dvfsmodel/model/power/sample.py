@@ -12,13 +12,13 @@ from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.power_limit import LOWEST_CLOCK, shares_under
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.power.activity import DRAM, Activity, Typical
-from dvfsmodel.model.power.correction import in_each_view
 from dvfsmodel.model.power.holding import fell_short
 from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, is_reading, table_of
 from dvfsmodel.model.power.running import TimeCurves, leading_row, with_caps, with_leading_clocks
+from dvfsmodel.model.power.views import in_each_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 

@@ -8,7 +8,6 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.power_curve import NO_LIMIT
 from dvfsmodel.datasets.families import family
-from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import fit_trusted
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
@@ -67,7 +66,7 @@ def fit_power(
     errors = calibrated(model.errors, misses._replace(level=level))
     if all(each.synthetic for each in usable):
         # One generator's kernels resemble each other more than real ones: they weigh what the prior does.
-        errors = Errors(*np.sqrt(np.multiply(errors, model.errors)).tolist())
+        errors = Errors._make(np.sqrt(both).tolist() for both in map(np.multiply, errors, model.errors))
     return replace(whole, errors=errors)
 
 
@@ -80,7 +79,7 @@ def learnable(workloads: Sequence[Profile], gpu: Gpu, settings: Settings) -> lis
 
 
 def _knee_offsets(model: PowerModel, sample: Sample) -> list[float]:
-    """Where fits start. No slope leads the knee past a measured clock, so it also starts from low in a sweep."""
+    """No slope leads the knee past a measured clock, so a fit also starts with it low in the sweep."""
     if "core" not in sample.measured():
         return [0.0]
     top_mhz = max(sample.clocked.core_mhz.max(initial=0), sample.anchors.core_mhz.max())
@@ -92,9 +91,9 @@ def _with_learners(
     model: PowerModel, level: LevelMisses, sample: Sample, settings: Settings
 ) -> tuple[PowerModel, LevelMisses]:
     """The prior's learner as far as it helps here, and one of this card's own for what is left."""
-    share = trust(level.misses, level.corrections, level.families, level.weights)
-    learners = [{**each, "trust": share * each["trust"]} for each in model.learners if share]
-    corrections = share * level.corrections
+    trusts = level.trusts()
+    learners = [{**each, "trust": (trusts * each["trust"]).tolist()} for each in model.learners if trusts.any()]
+    corrections = level.trusting(trusts).corrections
     if sample.has_activity.sum() >= LEARNER_KERNELS:
         own, added = fit_trusted(
             settings.algo,

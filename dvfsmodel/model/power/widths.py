@@ -7,6 +7,7 @@ import numpy as np
 from dvfsmodel.model.calibration import PRIOR_FAMILIES, error_coefficients, error_scale
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.misses import LevelMisses, LimitMisses, Misses, ResponseMisses
+from dvfsmodel.model.power.views import VIEWS
 from dvfsmodel.profiles.columns import Floats
 
 
@@ -16,12 +17,28 @@ def calibrated(start: Errors, misses: Misses) -> Errors:
 
 
 def _of_level(start: Errors, level: LevelMisses) -> Errors:
-    return _fitted(
-        start,
-        ("level", "unknown"),
-        lambda errors: errors.of_estimate(level.unknown_shares, 0.0),
-        level._replace(misses=level.misses - level.corrections),
-    )
+    misses = level.misses - level.corrections
+    in_views = [level.weights * (level.views == view) for view in range(VIEWS)]
+    shares = [
+        _least_wrong_share(share, misses, level.families, weights)
+        for share, weights in zip(start.shares, in_views, strict=True)
+    ]
+    misses -= np.log(shares)[level.views]
+
+    def errors_of(errors: Errors) -> Floats:
+        return np.asarray(errors.of_estimate(level.unknown_shares, level.views))
+
+    errors = _fitted(start, ("level", "unknown"), errors_of, level._replace(misses=misses))
+    scales = [error_scale(misses, errors_of(errors), level.families, weights) for weights in in_views]
+    return errors._replace(shares=shares, scales=np.multiply(errors.scales, scales).tolist())
+
+
+def _least_wrong_share(start: float, misses: Floats, families: Floats, weights: Floats) -> float:
+    """The factor that leaves the least mean percentage error: a median in which low readings weigh more."""
+    if not (count := len(set(families[weights > 0].tolist()))):
+        return start
+    found = np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf"))
+    return float(start * (found / start) ** (count / (count + PRIOR_FAMILIES)))
 
 
 def _of_response(start: Errors, response: ResponseMisses) -> Errors:

@@ -9,11 +9,10 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.families import family
-from dvfsmodel.model.calibration import trust
-from dvfsmodel.model.learners import fit_learner
+from dvfsmodel.model.learners import SupportVectors
 from dvfsmodel.model.power import widths
 from dvfsmodel.model.power.activity import Typical
-from dvfsmodel.model.power.correction import LEARNER_SETTINGS
+from dvfsmodel.model.power.correction import LEARNER_SETTINGS, thinned
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, BY_SPECIMEN, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.generations import generation_of, guessed_physics
@@ -30,7 +29,7 @@ from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
-ALGORITHM = "svr"  # on the H100's synthetic kernels it carries over to other recipes better than trees do
+BRIEF_MS = 0.02  # shorter launches are mostly ramp and tail, and take little of a program's time
 TYPICAL_FAMILIES = 10  # fewer show what one suite does, and not what is typical on its card
 
 
@@ -44,6 +43,7 @@ def sources() -> list[Source]:
         *(public("tidy", pattern) for pattern in tidy),
         measured("h100", "synthetic.csv"),
         measured("h100", "operators.csv"),
+        measured("h100", "applied.csv"),
         measured("h200", "synthetic.csv"),
     ]
 
@@ -66,9 +66,9 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
         if sample.has_activity.any()
     ])  # fmt: skip
     as_measured = level.weights > POORER_VIEW
-    learner = fit_learner(
-        ALGORITHM, level.features[as_measured], level.misses[as_measured], **LEARNER_SETTINGS
-    )
+    seen, targets = level.features[as_measured], level.misses[as_measured]
+    # On held-out families of the H100's kernels, support vectors do better than trees.
+    learner = thinned(SupportVectors.fit(seen, targets, None, dict(LEARNER_SETTINGS["svr"])), seen)
     return replace(prior, shared={**prior.shared, "learner": learner.to_dict()}, cards=cards)
 
 
@@ -82,27 +82,16 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     for name, misses in own.items():
         if name in cards:
             level, has_level = misses.level, "level" in cards[name]["measured"]
-            share = trust(level.misses, level.corrections, level.families, level.weights) * has_level
-            level = level._replace(corrections=share * level.corrections)
-            errors = widths.calibrated(shared, misses._replace(level=level))
+            trusts = level.trusts() * has_level
+            errors = widths.calibrated(shared, misses._replace(level=level.trusting(trusts)))
             errors = errors if has_level else errors._replace(level=shared.level)
-            cards[name] = {**cards[name], "trust": share, "errors": errors._asdict()}
+            cards[name] = {**cards[name], "trust": trusts.tolist(), "errors": errors._asdict()}
     # A generation's other cards believe the learner as far as the least convinced of its measured ones.
     gpus = {source.gpu.name: source.gpu for trial in trials for source in trial.held_out}
-    generations = {
-        generation: {
-            **layer,
-            "trust": min(
-                (
-                    cards[name]["trust"]
-                    for name in cards.keys() & own
-                    if generation_of(gpus[name]) == generation
-                ),
-                default=0,
-            ),
-        }
-        for generation, layer in prior.generations.items()
-    }
+    generations = {}
+    for generation, layer in prior.generations.items():
+        alike = [cards[name]["trust"] for name in cards.keys() & own if generation_of(gpus[name]) == generation]
+        generations[generation] = {**layer, "trust": np.min(alike or [0], axis=0).tolist()}
     return Prior({**prior.shared, "errors": shared._asdict()}, generations, cards)
 
 
@@ -110,7 +99,7 @@ def _with_typical_activity(sources: Sequence[Source]) -> Prior:
     cards: dict[str, dict[str, Any]] = {}
     for gpu in {source.gpu.name: source.gpu for source in sources}.values():
         workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-        real = [each for each in workloads if not each.synthetic]
+        real = [each for each in workloads if not each.synthetic and (each.time_ms or 0) > BRIEF_MS]
         is_varied = len({family(each.kernel) for each in real}) >= TYPICAL_FAMILIES
         typical = Typical().updated(real if is_varied else [], gpu)[:2]
         cards[gpu.name] = {} if np.allclose(typical, Typical()[:2]) else {"typical": typical}
