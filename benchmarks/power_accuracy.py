@@ -18,8 +18,8 @@ from dvfsmodel.evaluation import energy, power_limits
 from dvfsmodel.evaluation.clocks import scored_sweeps
 from dvfsmodel.evaluation.protocols import whole_programs
 from dvfsmodel.folders import shipped
-from dvfsmodel.model.power.views import in_each_view
 from dvfsmodel.model.power.readings import with_readings
+from dvfsmodel.model.power.views import in_each_view
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.settings import ALGORITHMS, Settings
 from dvfsmodel.training.data import load_training_data

@@ -19,6 +19,7 @@ LEARNER_SETTINGS: dict[str, Any] = {
     },
     "svr": {"C": 0.5, "epsilon": 0.02, "gamma": 0.01},
 }  # fmt: skip
+HIGHEST_LOAD = 0.8  # no reading is far over the limit, which would teach that high estimates are too high
 KEPT_VECTORS = 300  # of the shipped learner: as good as its thousand, in a third of the time and bytes
 
 
@@ -45,7 +46,7 @@ def features(columns: Columns, gpu: Gpu, activity: Activity, busyness: Floats, l
         busyness,
         np.isnan(activity.seen).sum(axis=-1) / len(UNITS),
         columns.full(gpu.compute_capability),
-        load,
+        minimum(load, HIGHEST_LOAD),
         columns.global_atomic_sectors / (1e3 * columns.time_ms * columns.core_mhz * gpu.sms),
         minimum(columns.l2_read_bytes / (SECTOR_BYTES * columns.global_load_sectors + 1), 2),
     ])  # fmt: skip
@@ -64,4 +65,4 @@ def thinned(learner: SupportVectors, seen: Floats) -> SupportVectors:
     rows = np.nan_to_num((seen - learner.means) * learner.scales)
     likeness = np.exp(-cdist(rows, kept, "sqeuclidean"))
     coefficients = np.linalg.lstsq(likeness, learner.predict(seen) - learner.intercept, rcond=1e-5)[0]
-    return replace(learner, vectors=kept, coefficients=coefficients)
+    return replace(learner, vectors=kept, coefficients=coefficients.astype(float))

@@ -1,7 +1,7 @@
 """How far a power curve may be off."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class Errors(NamedTuple):
     def of_estimate(self, unknown_share: Floats, views: Values, time_error: Values = 0.0) -> Values:
         own = np.array(self.scales)[views] * hypot(self.level, self.unknown * unknown_share)
         return hypot(own, WORK_SHARE * time_error)
+
+    def halfway_to(self, other: "Errors") -> "Errors":
+        pairs: Any = zip(self, other, strict=True)
+        return Errors._make(np.sqrt(np.multiply(*pair)).tolist() for pair in pairs)
 
     def of_slopes(self, time_errors: Floats) -> Floats:
         """Along the core clock and along the memory clock."""

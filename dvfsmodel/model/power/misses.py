@@ -17,7 +17,7 @@ from dvfsmodel.model.power.errors import time_errors
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, table_of
 from dvfsmodel.model.power.running import TimeCurves
-from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.model.power.sample import Sample, family_shares
 from dvfsmodel.model.power.views import BARE, VIEWS, in_each_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
@@ -27,7 +27,7 @@ MOVED = 0.02  # in log clock
 
 
 class LevelMisses(NamedTuple):
-    """Of the physics' estimate: an entry for each view of each workload."""
+    """Of the physics' estimate: an entry for each workload as measured, and then in each poorer view."""
 
     families: Floats
     misses: Floats
@@ -85,16 +85,16 @@ class Misses(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence["Misses"]) -> "Misses":
-        return Misses._make(map(joined, zip(*parts, strict=True)))
+        return Misses._make(map(_joined, zip(*parts, strict=True)))
 
-    def weighing_one(self) -> "Misses":
-        """So that each card counts alike among others."""
+    def weighing_at_most(self, most: float) -> "Misses":
+        """So that a large set does not drown the others."""
         return Misses._make(
-            kind._replace(weights=kind.weights / max(kind.weights.sum(), 1e-9)) for kind in self
+            kind._replace(weights=kind.weights * most / max(kind.weights.sum(), most)) for kind in self
         )
 
 
-def joined(parts: Sequence[Kind]) -> Kind:
+def _joined(parts: Sequence[Kind]) -> Kind:
     filled = [part for part in parts if len(part.misses)] or parts
     return type(parts[0])(*map(np.concatenate, zip(*filled, strict=True)))
 
@@ -108,7 +108,8 @@ def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> Level
     at, activity = Points.of(columns), model.typical.activity(columns, gpu)
     estimate = model.estimate(columns, gpu, activity, at)
     is_own = np.array(names) == "all"
-    has_activity = np.tile(~np.isnan(activity.seen[is_own, DRAM]), len(profiles) // len(workloads))
+    has_activity = np.tile(~np.isnan(activity.seen[is_own, DRAM]), VIEWS)
+    is_whole = np.isnan(columns.sm_utilisation) | (columns.l1_utilisation >= 0)  # as Nsight Compute gives it
     return LevelMisses(
         np.array([family(each.kernel) for each in profiles]),
         np.log(at.power_w / estimate.physics_w),
@@ -116,7 +117,8 @@ def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> Level
         estimate.features,
         estimate.unknown_share,
         estimate.views,
-        np.where(is_own, 1, POORER_VIEW * has_activity),
+        np.where(is_own, 1, POORER_VIEW * (has_activity & is_whole))
+        * np.tile(family_shares(workloads), VIEWS),
     )
 
 

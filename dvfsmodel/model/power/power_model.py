@@ -65,7 +65,9 @@ class PowerModel:
             errors=Errors(**merged.get("errors", {})),
             limit_w=rated_limit_w(gpu),
             carried_over=tuple(name for name in ASPECTS if name not in merged.get("measured", ())),
-            learners=({**merged["learner"], "trust": merged["trust"]},) if np.any(merged.get("trust")) else (),
+            learners=({**merged["learner"], "trust": merged["trust"]},)
+            if np.any(merged.get("trust"))
+            else (),
         )
 
     def predict(self, columns: Columns, gpu: Gpu, time: TimeCurve) -> PowerCurve:
@@ -79,6 +81,9 @@ class PowerModel:
         is_sustained: Values = ~is_burst
         if anywhere(unread := isnan(at.power_w)):
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
+            # On a timeline the kernels' misses cancel, and a low guess for each would add up.
+            is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
+            power_w *= where(is_alone, np.array(self.errors.shares)[view_of(activity)], 1)
             was_timed = time.prior.measured_ms > 0
             curves, power_w, keeps_limit = sustained(
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
@@ -103,10 +108,7 @@ class PowerModel:
     ) -> tuple[Floats, Floats]:
         """The power with no limit, and its error."""
         estimate = self.estimate(columns, gpu, activity, at)
-        # On a timeline the kernels' misses cancel, and a low guess for each would add up.
-        is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
-        share = where(is_alone, np.array(self.errors.shares)[estimate.views], 1)
-        power_w = share * estimate.physics_w * np.exp(self.correction(estimate))
+        power_w = estimate.physics_w * np.exp(self.correction(estimate))
         return power_w, self.errors.of_estimate(estimate.unknown_share, estimate.views, time_error)
 
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
@@ -131,7 +133,11 @@ class PowerModel:
     def _learners(self) -> list[tuple[Learner, Floats, int]]:
         """Unpacked only when a profile has no reading. The count is of the features that each was fitted to."""
         return [
-            (learner_from_dict(each), np.full(VIEWS, each["trust"]), each.get("features") or len(each["means"]))
+            (
+                learner_from_dict(each),
+                np.full(VIEWS, each["trust"]),
+                each.get("features") or len(each["means"]),
+            )
             for each in self.learners
         ]
 

@@ -21,6 +21,7 @@ from dvfsmodel.model.power.running import TimeCurves, leading_row, with_caps, wi
 from dvfsmodel.model.power.views import in_each_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
+from dvfsmodel.profiles.utilisation import Utilisation
 
 INDEPENDENT_ROWS = 5  # a kernel's rows share their misses, so a long sweep counts for little more than this
 INDEPENDENT_WORKLOADS = 2  # likewise of one family
@@ -75,7 +76,7 @@ class Sample:
         return replace(
             self,
             workloads=list(compress(self.workloads, chosen)),
-            activity=Activity(shares._make(each[chosen] for each in shares), seen[chosen], completed[chosen]),
+            activity=Activity(Utilisation(*np.array(shares)[:, chosen]), seen[chosen], completed[chosen]),
             anchors=self.anchors.take(chosen),
             clocked=self.clocked.take((..., chosen)),
             held=self.held.take((..., chosen)),
@@ -108,10 +109,7 @@ class Sample:
             self.has_activity[None],
             *(~np.isnan(rows.power_w) for rows in (self.clocked, self.held, self.held)),
         ]
-        _, of_family, sizes = np.unique(
-            [family(each.kernel) for each in self.workloads], return_inverse=True, return_counts=True
-        )
-        shares = np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
+        shares = family_shares(self.workloads)
         shares *= min(1, MOST_WORKLOADS / shares.sum())
         weights = [
             each * shares * np.minimum(1, INDEPENDENT_ROWS / np.maximum(each.sum(axis=0), 1)) for each in read
@@ -154,6 +152,13 @@ class Sample:
         log_ms = np.log(self.grid_ms)
         held_ms = np.exp(log_ms[0] + np.einsum("grtw,gw->rtw", under, np.diff(log_ms, axis=0)))
         return held_ms, power_w[0] + np.einsum("grtw,gtw->rtw", under, np.diff(power_w, axis=0))
+
+
+def family_shares(workloads: Sequence[Profile]) -> Floats:
+    """What each workload counts for, given how many of its family there are."""
+    names = [family(each.kernel) for each in workloads]
+    _, of_family, sizes = np.unique(names, return_inverse=True, return_counts=True)
+    return np.minimum(1, INDEPENDENT_WORKLOADS / sizes[of_family])
 
 
 def _split(workload: Profile, default_w: float) -> tuple[Profile, Profile]:

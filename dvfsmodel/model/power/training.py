@@ -11,7 +11,6 @@ from dvfsmodel.datasets.families import family
 from dvfsmodel.model.holdout import held_out_in_turn
 from dvfsmodel.model.learners import fit_trusted
 from dvfsmodel.model.power.correction import LEARNER_SETTINGS
-from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import ON_ITS_OWN, fit_offsets
 from dvfsmodel.model.power.limit import enforced_limit_w, rated_limit_w
 from dvfsmodel.model.power.misses import LevelMisses, Misses
@@ -47,7 +46,7 @@ def fit_power(
 
     def fitted(knee_offset: float, part: Sample) -> tuple[PowerModel, float]:
         guess = np.array([model.physics])
-        start = knee_offset * np.eye(*guess.shape, k=Physics._fields.index("knee"))
+        start = knee_offset * np.array([[name == "knee" for name in Physics._fields]])
         offsets, cost = fit_offsets([part], guess, np.ones((1, 1)), ON_ITS_OWN[None], start=start)
         return replace(model, physics=Physics(*(guess * np.exp(offsets))[0].tolist())), cost
 
@@ -66,7 +65,7 @@ def fit_power(
     errors = calibrated(model.errors, misses._replace(level=level))
     if all(each.synthetic for each in usable):
         # One generator's kernels resemble each other more than real ones: they weigh what the prior does.
-        errors = Errors._make(np.sqrt(both).tolist() for both in map(np.multiply, errors, model.errors))
+        errors = errors.halfway_to(model.errors)
     return replace(whole, errors=errors)
 
 
@@ -92,7 +91,9 @@ def _with_learners(
 ) -> tuple[PowerModel, LevelMisses]:
     """The prior's learner as far as it helps here, and one of this card's own for what is left."""
     trusts = level.trusts()
-    learners = [{**each, "trust": (trusts * each["trust"]).tolist()} for each in model.learners if trusts.any()]
+    learners = [
+        {**each, "trust": (trusts * each["trust"]).tolist()} for each in model.learners if trusts.any()
+    ]
     corrections = level.trusting(trusts).corrections
     if sample.has_activity.sum() >= LEARNER_KERNELS:
         own, added = fit_trusted(

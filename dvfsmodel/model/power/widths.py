@@ -19,9 +19,12 @@ def calibrated(start: Errors, misses: Misses) -> Errors:
 def _of_level(start: Errors, level: LevelMisses) -> Errors:
     misses = level.misses - level.corrections
     in_views = [level.weights * (level.views == view) for view in range(VIEWS)]
-    shares = [
-        _least_wrong_share(share, misses, level.families, weights)
-        for share, weights in zip(start.shares, in_views, strict=True)
+    # What is missed even with counters is the specimen's doing, and no view's.
+    counted = in_views[0] > 0
+    centred = misses - (np.median(misses[counted]) if counted.any() else 0)
+    shares = [1.0] + [
+        _least_wrong_share(start.shares[view], centred, level.families, in_views[view])
+        for view in range(1, VIEWS)
     ]
     misses -= np.log(shares)[level.views]
 
@@ -37,7 +40,7 @@ def _least_wrong_share(start: float, misses: Floats, families: Floats, weights: 
     """The factor that leaves the least mean percentage error: a median in which low readings weigh more."""
     if not (count := len(set(families[weights > 0].tolist()))):
         return start
-    found = np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf"))
+    found = min(np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf")), 1)
     return float(start * (found / start) ** (count / (count + PRIOR_FAMILIES)))
 
 

@@ -16,16 +16,17 @@ from dvfsmodel.model.power.correction import LEARNER_SETTINGS, thinned
 from dvfsmodel.model.power.errors import Errors
 from dvfsmodel.model.power.fitting import BY_CARD, BY_GENERATION, BY_SPECIMEN, FOR_ALL, fit_offsets
 from dvfsmodel.model.power.generations import generation_of, guessed_physics
-from dvfsmodel.model.power.misses import POORER_VIEW, Misses, joined, level_misses
+from dvfsmodel.model.power.misses import POORER_VIEW, Misses, level_misses
 from dvfsmodel.model.power.physics import Physics
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.running import TimeCurves
-from dvfsmodel.model.power.sample import Sample
+from dvfsmodel.model.power.sample import MOST_WORKLOADS, Sample
 from dvfsmodel.model.power.training import learnable
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Floats
+from dvfsmodel.profiles.columns import Columns, Floats
+from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, public
 
@@ -45,7 +46,24 @@ def sources() -> list[Source]:
         measured("h100", "operators.csv"),
         measured("h100", "applied.csv"),
         measured("h200", "synthetic.csv"),
+        with_counters(measured("h200", "applied.csv"), measured("h100", "applied.csv")),
     ]
+
+
+def with_counters(timed: Source, counted: Source) -> Source:
+    """Times and readings, with the counters that the same launches gave on a card with the same SMs."""
+    twins = {each.kernel: each for each in counted.workloads}
+
+    def joined_row(row: Profile) -> Profile:
+        twin, names = twins[row.kernel], ("gpu", "core_mhz", "mem_mhz", "time_ms", "power_w")
+        both = Columns([twin, row])
+        pace = both.time_ms[0] / both.time_ms[1]
+        peaks = both.mem_mhz * [counted.gpu.dram_bytes_per_cycle, timed.gpu.dram_bytes_per_cycle]
+        scales = {"dram_utilisation": pace * peaks[0] / peaks[1], "l2_utilisation": pace}
+        shares: Any = {name: min(getattr(twin, name) * scale, 1) for name, scale in scales.items()}
+        return replace(twin, **{name: getattr(row, name) for name in names}, **shares)
+
+    return timed._replace(workloads=[joined_row(each) for each in timed.workloads if each.kernel in twins])
 
 
 def fit(sources: Sequence[Source], settings: Settings) -> Prior:
@@ -60,16 +78,20 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     for source, sample in zip(sources, samples, strict=True):
         own = cards[source.gpu.name]
         own["measured"] = sorted({*own.get("measured", ()), *sample.measured()})
-    level = joined([
-        level_misses(PowerModel.of(prior, source.gpu), sample.workloads, source.gpu)
-        for source, sample in zip(sources, samples, strict=True)
-        if sample.has_activity.any()
-    ])  # fmt: skip
-    as_measured = level.weights > POORER_VIEW
-    seen, targets = level.features[as_measured], level.misses[as_measured]
-    # On held-out families of the H100's kernels, support vectors do better than trees.
-    learner = thinned(SupportVectors.fit(seen, targets, None, dict(LEARNER_SETTINGS["svr"])), seen)
-    return replace(prior, shared={**prior.shared, "learner": learner.to_dict()}, cards=cards)
+    return replace(prior, shared={**prior.shared, "learner": _learner(prior, sources, samples)}, cards=cards)
+
+
+def _learner(prior: Prior, sources: Sequence[Source], samples: Sequence[Sample]) -> dict[str, Any]:
+    """Support vectors, which do better than trees on held-out families of the H100's kernels."""
+    parts = []
+    for source, sample in zip(sources, samples, strict=True):
+        if sample.has_activity.any():
+            level = level_misses(PowerModel.of(prior, source.gpu), sample.workloads, source.gpu)
+            own = slice(len(sample.workloads))
+            # What a whole set draws more or less is its specimen's doing, and not its kernels'.
+            parts.append((level.features[own], level.misses[own] - np.median(level.misses[own])))
+    seen, targets = map(np.concatenate, zip(*parts, strict=True))
+    return thinned(SupportVectors.fit(seen, targets, None, dict(LEARNER_SETTINGS["svr"])), seen).to_dict()
 
 
 def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
@@ -77,7 +99,9 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     own, unseen = _misses(trials, with_layers=True), _misses(trials, with_layers=False)
     if not own:
         return prior
-    shared = widths.calibrated(Errors(), Misses.joined([each.weighing_one() for each in unseen.values()]))
+    shared = widths.calibrated(
+        Errors(), Misses.joined([each.weighing_at_most(1) for each in unseen.values()])
+    )
     cards = dict(prior.cards)
     for name, misses in own.items():
         if name in cards:
@@ -90,7 +114,9 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     gpus = {source.gpu.name: source.gpu for trial in trials for source in trial.held_out}
     generations = {}
     for generation, layer in prior.generations.items():
-        alike = [cards[name]["trust"] for name in cards.keys() & own if generation_of(gpus[name]) == generation]
+        alike = [
+            cards[name]["trust"] for name in cards.keys() & own if generation_of(gpus[name]) == generation
+        ]
         generations[generation] = {**layer, "trust": np.min(alike or [0], axis=0).tolist()}
     return Prior({**prior.shared, "errors": shared._asdict()}, generations, cards)
 
@@ -159,7 +185,7 @@ def _misses(trials: Sequence[Trial], with_layers: bool) -> dict[str, Misses]:
             if source.workloads:
                 gpu, sample = source.gpu, _sample(source, prior, settings)
                 found = Misses.of(PowerModel.of(tried, gpu), sample, gpu, _time_curves(gpu, settings))
-                parts.setdefault(gpu.name, []).append(found)
+                parts.setdefault(gpu.name, []).append(found.weighing_at_most(MOST_WORKLOADS / len(trials)))
     return {name: Misses.joined(own) for name, own in parts.items()}
 
 
