@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dvfsmodel.curves.clocks import Values
-from dvfsmodel.curves.power_curve import HOLD_ERROR_SCALE
+from dvfsmodel.curves.power_curve import HOLD_ERROR_SCALE, READING_ERROR
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.model.power.readings import Points
 from dvfsmodel.model.power.views import VIEWS
@@ -34,7 +34,7 @@ class Errors(NamedTuple):
 
     def of_estimate(self, unknown_share: Floats, views: Values, time_error: Values = 0.0) -> Values:
         own = np.array(self.scales)[views] * hypot(self.level, self.unknown * unknown_share)
-        return hypot(own, WORK_SHARE * time_error)
+        return hypot(hypot(own, READING_ERROR), WORK_SHARE * time_error)
 
     def halfway_to(self, other: "Errors") -> "Errors":
         pairs: Any = zip(self, other, strict=True)

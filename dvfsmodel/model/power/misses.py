@@ -35,6 +35,7 @@ class LevelMisses(NamedTuple):
     features: Floats
     unknown_shares: Floats
     views: Any
+    is_real: Any
     weights: Floats
 
     def trusts(self) -> Floats:
@@ -117,6 +118,7 @@ def level_misses(model: PowerModel, workloads: list[Profile], gpu: Gpu) -> Level
         estimate.features,
         estimate.unknown_share,
         estimate.views,
+        np.tile([not each.synthetic for each in workloads], VIEWS),
         np.where(is_own, 1, POORER_VIEW * (has_activity & is_whole))
         * np.tile(family_shares(workloads), VIEWS),
     )

@@ -81,10 +81,10 @@ class PowerModel:
         is_sustained: Values = ~is_burst
         if anywhere(unread := isnan(at.power_w)):
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
-            # On a timeline the kernels' misses cancel, and a low guess for each would add up.
-            is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
-            power_w *= where(is_alone, np.array(self.errors.shares)[view_of(activity)], 1)
             was_timed = time.prior.measured_ms > 0
+            # A low guess would add up over a timeline, and would lift the clock of a time that is estimated.
+            is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
+            power_w *= where(is_alone & was_timed, np.array(self.errors.shares)[view_of(activity)], 1)
             curves, power_w, keeps_limit = sustained(
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
             )
@@ -131,7 +131,7 @@ class PowerModel:
 
     @cached_property
     def _learners(self) -> list[tuple[Learner, Floats, int]]:
-        """Unpacked only when a profile has no reading. The count is of the features that each was fitted to."""
+        """With its trusts and its number of features. Unpacked only when a profile has no reading."""
         return [
             (
                 learner_from_dict(each),

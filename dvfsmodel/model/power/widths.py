@@ -19,13 +19,7 @@ def calibrated(start: Errors, misses: Misses) -> Errors:
 def _of_level(start: Errors, level: LevelMisses) -> Errors:
     misses = level.misses - level.corrections
     in_views = [level.weights * (level.views == view) for view in range(VIEWS)]
-    # What is missed even with counters is the specimen's doing, and no view's.
-    counted = in_views[0] > 0
-    centred = misses - (np.median(misses[counted]) if counted.any() else 0)
-    shares = [1.0] + [
-        _least_wrong_share(start.shares[view], centred, level.families, in_views[view])
-        for view in range(1, VIEWS)
-    ]
+    shares = [1.0] + [_least_wrong_share(start.shares[view], level, view) for view in range(1, VIEWS)]
     misses -= np.log(shares)[level.views]
 
     def errors_of(errors: Errors) -> Floats:
@@ -36,12 +30,16 @@ def _of_level(start: Errors, level: LevelMisses) -> Errors:
     return errors._replace(shares=shares, scales=np.multiply(errors.scales, scales).tolist())
 
 
-def _least_wrong_share(start: float, misses: Floats, families: Floats, weights: Floats) -> float:
+def _least_wrong_share(start: float, level: LevelMisses, view: int) -> float:
     """The factor that leaves the least mean percentage error: a median in which low readings weigh more."""
-    if not (count := len(set(families[weights > 0].tolist()))):
+    misses, weights = level.misses - level.corrections, level.weights * (level.views == view)
+    # Synthetic kernels alone are too extreme to show it.
+    if not (count := len(set(level.families[level.is_real & (weights > 0)].tolist()))):
         return start
-    found = min(np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf")), 1)
-    return float(start * (found / start) ** (count / (count + PRIOR_FAMILIES)))
+    if (counted := (level.views == 0) & (level.weights > 0)).any():
+        misses -= np.median(misses[counted])  # what even counters miss is the specimen's doing
+    found = np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf"))
+    return float(start * (min(found, 1) / start) ** (count / (count + PRIOR_FAMILIES)))
 
 
 def _of_response(start: Errors, response: ResponseMisses) -> Errors:

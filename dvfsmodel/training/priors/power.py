@@ -102,34 +102,39 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     shared = widths.calibrated(
         Errors(), Misses.joined([each.weighing_at_most(1) for each in unseen.values()])
     )
-    cards = dict(prior.cards)
-    for name, misses in own.items():
-        if name in cards:
-            level, has_level = misses.level, "level" in cards[name]["measured"]
-            trusts = level.trusts() * has_level
-            errors = widths.calibrated(shared, misses._replace(level=level.trusting(trusts)))
-            errors = errors if has_level else errors._replace(level=shared.level)
-            cards[name] = {**cards[name], "trust": trusts.tolist(), "errors": errors._asdict()}
-    # A generation's other cards believe the learner as far as the least convinced of its measured ones.
-    gpus = {source.gpu.name: source.gpu for trial in trials for source in trial.held_out}
-    generations = {}
-    for generation, layer in prior.generations.items():
-        alike = [
-            cards[name]["trust"] for name in cards.keys() & own if generation_of(gpus[name]) == generation
-        ]
-        generations[generation] = {**layer, "trust": np.min(alike or [0], axis=0).tolist()}
+    cards, generations = dict(prior.cards), dict(prior.generations)
+    generation = {source.gpu.name: generation_of(source.gpu) for trial in trials for source in trial.held_out}
+    for name in cards.keys() & own:
+        # One or two specimens cannot show how far the next will be off, so a generation's are pooled.
+        alike = [each for each in sorted(cards.keys() & own) if generation[each] == generation[name]]
+        level = Misses.joined([own[each] for each in alike]).level
+        has_level = "level" in cards[name]["measured"]
+        trusts = level.trusts() * has_level
+        errors = widths.calibrated(shared, own[name]._replace(level=level.trusting(trusts)))
+        errors = errors if has_level else errors._replace(level=shared.level)
+        cards[name] = {**cards[name], "errors": errors._asdict()}
+        if has_level:
+            generations[generation[name]] = {**generations[generation[name]], "trust": trusts.tolist()}
     return Prior({**prior.shared, "errors": shared._asdict()}, generations, cards)
 
 
 def _with_typical_activity(sources: Sequence[Source]) -> Prior:
-    cards: dict[str, dict[str, Any]] = {}
-    for gpu in {source.gpu.name: source.gpu for source in sources}.values():
-        workloads = [each for source in sources if source.gpu.name == gpu.name for each in source.workloads]
-        real = [each for each in workloads if not each.synthetic and (each.time_ms or 0) > BRIEF_MS]
-        is_varied = len({family(each.kernel) for each in real}) >= TYPICAL_FAMILIES
-        typical = Typical().updated(real if is_varied else [], gpu)[:2]
-        cards[gpu.name] = {} if np.allclose(typical, Typical()[:2]) else {"typical": typical}
-    pooled = np.mean([own["typical"] for own in cards.values() if own] or [Typical()[:2]], axis=0)
+    """Of each card that ran varied real kernels. Cards with the same SMs share that of the one with most."""
+    cards: dict[str, dict[str, Any]] = {source.gpu.name: {} for source in sources}
+    gpus = {source.gpu.name: source.gpu for source in sources}
+    real: dict[str, list[Profile]] = {name: [] for name in gpus}
+    for _, gpu, workloads in sources:
+        real[gpu.name] += [
+            each for each in workloads if not each.synthetic and (each.time_ms or 0) > BRIEF_MS
+        ]
+    varied = [name for name in real if len({family(each.kernel) for each in real[name]}) >= TYPICAL_FAMILIES]
+    by_generation = {
+        generation_of(gpus[name]): Typical().updated(real[name], gpus[name])[:2]
+        for name in sorted(varied, key=lambda name: len(real[name]))
+    }
+    for name in varied:
+        cards[name]["typical"] = by_generation[generation_of(gpus[name])]
+    pooled = np.mean(list(by_generation.values()) or [Typical()[:2]], axis=0)
     return Prior({"typical": pooled.tolist()}, cards=cards)
 
 
