@@ -27,6 +27,7 @@ class Errors(NamedTuple):
     unknown: float = 0.4  # for each essential count that is missing; from source, if guessed data decides all
     uneven: float = 0.2  # where a few blocks have most of the work, which the interpreter only samples
     new_card: float = 0.3  # beside DRAM's time, if no such kernel was timed on the card's generation
+    new_memory: float = 0.0  # likewise, of DRAM's time
     synthetic: float = 1.0  # a factor on them all for the generator's kernels, which are easier
 
     def of(self, drivers: Floats) -> Floats:
@@ -34,6 +35,9 @@ class Errors(NamedTuple):
 
     def scaled(self, factor: float) -> "Errors":
         return Errors(*(factor * error for error in self))._replace(synthetic=self.synthetic)
+
+
+KNOWN_CARD = {"new_card": 0.0, "new_memory": 0.0}  # replaces these errors once kernels were timed on it
 
 
 def error_drivers(columns: Columns, work: Work, demands: Demands, time_ms: Floats) -> Floats:
@@ -45,9 +49,10 @@ def error_drivers(columns: Columns, work: Work, demands: Demands, time_ms: Float
     else:
         unknown, uneven = work.missing_counts, columns.full(0)
     idle, cached = (1 - busiest) ** 2, (demands[L2] / time_ms) ** 4
-    beside_dram = (1 - demands[DRAM] / time_ms) ** 2
+    dram, beside_dram = (demands[DRAM] / time_ms) ** 2, (1 - demands[DRAM] / time_ms) ** 2
     is_synthetic = columns.column(profile.synthetic for profile in columns.profiles)
-    return np.array([columns.full(1), beside_dram, idle, cached, unknown, uneven, beside_dram, is_synthetic])
+    terms = columns.full(1), beside_dram, idle, cached, unknown, uneven, beside_dram, dram
+    return np.array([*terms, is_synthetic])
 
 
 def guess_variance(gpu: Gpu, dram_share: Floats, guess_errors: Mapping[str, float]) -> Floats:

@@ -12,7 +12,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.base_time import physics
 from dvfsmodel.model.base_time.costs import costs_from, named_costs
-from dvfsmodel.model.base_time.errors import Errors, error_drivers
+from dvfsmodel.model.base_time.errors import KNOWN_CARD, Errors, error_drivers
 from dvfsmodel.model.base_time.examples import weights_of
 from dvfsmodel.model.base_time.features import FEATURES, feature_names, features_of
 from dvfsmodel.model.base_time.fitting import fit_costs
@@ -122,7 +122,9 @@ class Estimator:
             return adjusted
         misses = adjusted.misses(timed)
         learner, corrections = adjusted._learner(timed, misses, settings)
-        errors = self.errors if settings.synthetic == "only" else self.errors._replace(new_card=0.0)
+        errors = self.errors._replace(**KNOWN_CARD)
+        if settings.synthetic == "only":  # the error of one suite's costs on another stays
+            errors = errors._replace(new_card=self.errors.new_card)
         # Synthetic kernels are missed by less than real ones, so only real ones may set the interval.
         is_real = np.array([not kernel.synthetic for kernel in timed.columns.profiles])
         if is_real.any() and (folds := list(held_out_in_turn(timed.families))):

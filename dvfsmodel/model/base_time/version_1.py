@@ -4,6 +4,7 @@ from typing import Any
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.base_time.base_time import BaseTime
+from dvfsmodel.model.base_time.errors import KNOWN_CARD
 from dvfsmodel.model.settings import Settings
 
 
@@ -13,6 +14,6 @@ def upgraded(stored: dict[str, Any], gpu: Gpu) -> dict[str, Any]:
     upgraded = stored | {"retargeting": shipped["retargeting"]}
     for name, kernels in ("from_counters", "counted_kernels"), ("from_source", "interpreted_kernels"):
         upgraded[name] = stored[name] | {
-            "errors": shipped[name]["errors"] | ({"new_card": 0.0} if stored[kernels] else {}),
+            "errors": shipped[name]["errors"] | (KNOWN_CARD if stored[kernels] else {}),
         }
     return upgraded

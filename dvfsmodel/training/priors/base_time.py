@@ -21,7 +21,12 @@ from dvfsmodel.model.prior import Layer, Prior
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.training.priors import retargeting
-from dvfsmodel.training.priors.base_time_errors import fitted_errors, misses_of, new_card_error, timed_kernels
+from dvfsmodel.training.priors.base_time_errors import (
+    fitted_errors,
+    misses_of,
+    new_card_errors,
+    timed_kernels,
+)
 from dvfsmodel.training.priors.building import Trial
 from dvfsmodel.training.priors.sources import Source, measured, only, public
 
@@ -83,7 +88,7 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     shared = dict(prior.shared) | {"retargeting": retargeting.calibrated(prior, trials)}
     generations = {name: dict(layer) for name, layer in prior.generations.items()}
     by_kind = {kind: misses_of(trials, kind) for kind in EXAMPLES}
-    new_card = new_card_error(by_kind["counters"], REFERENCE)
+    new_card = new_card_errors(by_kind["counters"], REFERENCE)
     for kind, misses in by_kind.items():
         share = misses.trust if misses else 0.0
         if stored := shared.get(f"{kind}_learner"):
@@ -91,7 +96,7 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
             shared[f"{kind}_learner"] = trusted if share else None
         sparse = misses_of(trials, kind, retargeting.with_operations_only) if kind == "counters" else None
         pooled, by_generation = (
-            fitted_errors(misses, sparse, share, new_card) if misses else (Errors(new_card=new_card), {})
+            fitted_errors(misses, sparse, share, new_card) if misses else (Errors(**new_card), {})
         )
         shared[f"{kind}_errors"] = pooled._asdict()
         for name, own in by_generation.items():

@@ -1,6 +1,6 @@
 """What the out-of-fold misses of absolute time decide: its learners' trust, and its intervals."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dvfsmodel.model.base_time.base_time import estimator_of
-from dvfsmodel.model.base_time.errors import Errors
+from dvfsmodel.model.base_time.errors import KNOWN_CARD, Errors
 from dvfsmodel.model.base_time.estimator import Estimator, Timed
 from dvfsmodel.model.base_time.examples import EXAMPLES
 from dvfsmodel.model.calibration import error_scale, trust
@@ -67,26 +67,24 @@ def misses_of(trials: Sequence[Trial], kind: str, view: View = None) -> Misses |
     return Misses(*map(np.hstack, zip(*batches, strict=True))) if batches else None
 
 
-def new_card_error(counted: Misses | None, reference: str) -> float:
-    """What it adds to price another generation's kernels with the reference's costs, in place of its own."""
-    if not counted or not (weights := counted.weights * (counted.generations != reference)).any():
-        return Errors().new_card
-    own, borrowed = (
-        error_scale(each, 1.0, counted.families, weights) for each in (counted.physical, counted.as_new_card)
-    )
-    reach = np.average(counted.drivers[Errors._fields.index("new_card")], weights=weights)
-    return float(np.sqrt(max(borrowed**2 - own**2, 0) / reach))
+def new_card_errors(counted: Misses | None, reference: str) -> dict[str, float]:
+    """How far another generation's kernels move when priced with the reference's costs, and not its own."""
+    errors = Errors(*np.zeros(len(Errors._fields)))._replace(new_card=0.3, new_memory=0.1, synthetic=1.0)
+    if counted:
+        moved = counted._replace(physical=counted.as_new_card - counted.physical)
+        errors = moved.fitted(errors, list(KNOWN_CARD), moved.telling * (moved.generations != reference), 0)
+    return {name: getattr(errors, name) for name in KNOWN_CARD}
 
 
 def fitted_errors(
-    misses: Misses, sparse: Misses | None, share: float, new_card: float
+    misses: Misses, sparse: Misses | None, share: float, new_card: Mapping[str, float]
 ) -> tuple[Errors, dict[str, Errors]]:
     """The errors on a new card, and those of each generation that has such kernels.
 
     `sparse` has the misses of counters with most of them hidden, and is None for the interpreter's counts.
     """
     terms = _TERMS if sparse else _TERMS_FROM_SOURCE
-    pooled = misses.fitted(Errors(new_card=0.0), terms, misses.telling, share)
+    pooled = misses.fitted(Errors(**KNOWN_CARD), terms, misses.telling, share)
     if sparse:
         pooled = sparse.fitted(pooled, ["unknown"], sparse.telling, share)
     by_generation = {}
@@ -95,11 +93,11 @@ def fitted_errors(
         own = misses.fitted(pooled, terms, misses.telling * is_own, share)
         left, synthetic = misses.physical - share * misses.corrections, is_own * (1 - misses.is_real)
         by_generation[name] = own._replace(
-            # With no real kernels every card stays a new one: the error of one suite's costs on another.
-            new_card=new_card * (not misses.is_real.any()),
+            # With no real kernels, the error of one suite's costs on another stays.
+            new_card=new_card["new_card"] * (not misses.is_real.any()),
             synthetic=error_scale(left, own.of(misses.drivers), misses.families, misses.weights * synthetic),
         )
-    return pooled._replace(new_card=new_card), by_generation
+    return pooled._replace(**new_card), by_generation
 
 
 def _misses(trial: Trial, kind: str, view: View) -> Iterator[Misses]:
