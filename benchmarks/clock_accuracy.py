@@ -49,6 +49,8 @@ def report(section):
         workloads = [each for each in data.workloads if each.kernel != "dgemm63488"]
         scores = score_clocks(PROTOCOLS[protocol], workloads, data.gpu, settings, 1, max_folds)
         table = summarise(scores).rename(columns=lambda name: name.removesuffix("_percent"))
+        by_method = scores.groupby("method", sort=False)
+        table["coverage_standard_error"] = by_method["coverage_percent"].sem().to_numpy()
         print(f"\n{section}, {card}\n{table.round(2).to_string(index=False)}", flush=True)
 
 

@@ -23,9 +23,9 @@ LEARNT = ("core", "dram", "waiting", "fixed", "sharpness", "host")
 MAX_SVR_EXAMPLES = 1000  # its time to fit grows with their square, and its time to predict with their number
 # One setting for all data.
 GBDT = {
-    "trees": 40,
+    "trees": 20,
     "max_depth": 4,
-    "learning_rate": 0.08,
+    "learning_rate": 0.16,
     "subsample": 0.7,
     "colsample_bynode": 0.2,
     "min_child_weight": 1,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.model.response.levels import Level
-from dvfsmodel.model.response.physics import BY_CARD, FIXED, shapes
+from dvfsmodel.model.response.physics import BY_TRAINING, FIXED, shapes
 from dvfsmodel.model.response.signals import Signals
 from dvfsmodel.profiles.columns import Floats
 
@@ -29,7 +29,7 @@ CARD_SPANS: Spans = {
     (Level.time, Level.time): 1.5,
 }
 # Training moves a card further, since the data in hand is of the very board that will be asked about.
-TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 2.6}
+TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 3.0}
 # Each step's length and its damping, in the priors' precision. The first that lowers the loss is taken.
 _STEPS = ((1.3, 0), (1, 3), (1, 30), (1, 300), (0.3, 3000))
 
@@ -55,7 +55,7 @@ def by_level(spans: Spans, fitted: Floats) -> Floats:
 
 def adjusted(parameters: Floats, examples: Examples) -> Floats:
     """Parameters of (parameters, levels), moved toward one card's examples."""
-    offsets = span_offsets(TRAINING_SPANS, BY_CARD, examples.seen.level)
+    offsets = span_offsets(TRAINING_SPANS, BY_TRAINING, examples.seen.level)
     fitted = fit_offsets(examples, parameters[:, examples.seen.level], offsets)
     return parameters + by_level(TRAINING_SPANS, fitted)
 

@@ -49,7 +49,7 @@ PARAMETERS = {
     "waiting_by_units": Parameter(-4, 1, 3, 0.1),
     "waiting_by_occupancy": Parameter(0, 2, 1, 0.1),
     "waiting_by_l2_excess": Parameter(0, 2, FIXED, 0.1),
-    "waiting_by_writes": Parameter(0, FIXED, FIXED, FIXED),
+    "waiting_by_writes": Parameter(0, FIXED, FIXED, FIXED),  # only older stored models have it
     "waiting_by_idle_sms": Parameter(0, 10, FIXED, 1),
     # Logarithms of the shares that no clock changes: of any kernel, its launch, and a job's serial host work.
     "fixed": Parameter(-4, 1, FIXED, 0.3),
@@ -76,10 +76,9 @@ PARAMETERS = {
 }
 GUESSES, FOR_ALL, BY_LEVEL, BY_CARD, _ = np.array(list(PARAMETERS.values())).T
 BY_GENERATION = np.where(FOR_ALL + BY_LEVEL > 2 * FIXED, BY_CARD / 2, FIXED)
+BY_TRAINING = np.maximum(BY_CARD, FOR_ALL / 6)  # a board's own data may also bend what cards share
 USUAL_DRAM = 0.35
-QUIET_LOAD = (
-    -1.0
-)  # about a quarter of the rating at the top clock, which is little more than an idle card draws
+QUIET_LOAD = -1.0  # about a quarter of the rating at the top clock: little more than an idle card draws
 _FLOOR = 0.002  # keeps the logarithm of an idle unit finite
 
 
