@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dvfsmodel.curves.time_error import PriorError, TimeError, fitted_error
+from dvfsmodel.curves.time_error import PriorError, TimeError
+from dvfsmodel.curves.time_fit_error import fitted_error
 from dvfsmodel.curves.time_formula import SHAPE, Terms, TimeFormula, unscaled_formula, within_limits
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.profiles.columns import Floats
@@ -25,7 +26,7 @@ _STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0], dtype=_SINGLE)[:, None
 
 # A poor profile, known by an error above the usual, leaves the limits of the SMs and of DRAM open.
 _USUAL_ERROR, _OPENED = 0.2, np.array([1, 1, 0, 0, 0, 0, 0, 0])[:, None]
-# From a profile alone a curve hedges, with a rounded knee and a latency of both clocks. Timings need no hedge.
+# From a profile alone a curve hedges, with a round knee and a latency of both clocks. Timings end that.
 _UNHEDGING = np.array([0, 0, 0.5, 0, 0.4, 0, 0, 0])[:, None]
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)

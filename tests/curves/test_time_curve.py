@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -167,3 +168,22 @@ def test_timings_at_idle_clocks_do_not_bend_the_curve_at_working_ones():
     for timing in (1100, 877, 1.15), (800, 877, 1.5), (1380, 50, 14.0), (300, 50, 14.5), (1380, 25, 60.0):
         refined = refined.refined(*timing)
     assert refined.time_ms(np.array([1380, 1100, 800]), 877) == pytest.approx([1, 1.15, 1.5], rel=0.015)
+
+
+@pytest.mark.parametrize("power_w", [None, 190.0])
+def test_a_second_timing_narrows_the_interval_between_the_two(power_w):
+    first = curve(RESPONSE, replace(BARE, time_ms=0.52, power_w=power_w))
+    second = first.refined(802, 877, 0.68)
+    assert second.log_error(1000, 877) < min(first.log_error(1000, 877) / 2, math.log(0.68 / 0.52) / 3)
+
+
+def test_timings_leave_least_open_where_a_kernel_plainly_follows_the_clock_or_does_not():
+    flat, half, full = (
+        curve(RESPONSE, BARE).refined(690, 877, time_ms).log_error(1000, 877) for time_ms in (1, 1.41, 2)
+    )
+    assert max(flat, full) < half
+
+
+def test_the_next_pair_is_no_idle_state():
+    pairs = [(core, mem) for core in (135, 500, 1380) for mem in (100, 877)]
+    assert curve(RESPONSE, BARE).next_clocks(pairs) == (500, 877)

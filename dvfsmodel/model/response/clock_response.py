@@ -75,8 +75,10 @@ class ClockResponse:
             learnt = Correction.fit(examples, trained.shapes(examples.seen), settings)
             corrections += (replace(learnt, trust=tuple(trust.tolist())),)
         shapes = within_limits(shapes + trust[examples.seen.level] * steps)
+        # This machine's faulty rows are what its next ones will be like.
+        every_row = examples._replace(emphasis=np.ones_like(examples.emphasis))
         coefficients = error_fitting.scaled(
-            start.error_coefficients, examples, shapes, earlier=len(prior.families)
+            start.error_coefficients, every_row, shapes, earlier=len(prior.families)
         )
         if all(each.synthetic for each in sweeps):  # they vary less than real kernels, so they narrow nothing
             coefficients = np.maximum(coefficients, start.error_coefficients)
@@ -99,7 +101,7 @@ class ClockResponse:
         error = errors.prior_error_of(coefficients, seen, shapes, mem_is_swept)
         waiting, own = waiting_shares(columns, gpu), _timings(columns)
         factor = errors.widening(coefficients, base_log_error) * (1 - waiting)
-        error = PriorError(*(factor * slope for slope in error[:3]), *error[3:])
+        error = PriorError(factor * error.knee, factor * error.core, factor * error.mem, *error[3:])
         curves = TimeCurve.through(columns, base_log_error, with_waiting(shapes, waiting), error, own)
         counts, rows = columns.every_row
         if len(rows) == len(columns):

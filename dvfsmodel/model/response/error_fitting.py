@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dvfsmodel.curves.time_error import FORMULA_ERROR, PriorError, noise_of, prior_error, slack
+from dvfsmodel.curves.time_error import PriorError, noise_of, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
+from dvfsmodel.curves.time_fit_error import FORMULA_ERROR, slack
 from dvfsmodel.curves.time_formula import unscaled_formula
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.calibration import MOST_EARLIER, error_coefficients, error_scale
 from dvfsmodel.model.response import errors
-from dvfsmodel.model.response.examples import Examples, reachable
+from dvfsmodel.model.response.examples import Examples
 from dvfsmodel.profiles.columns import Floats
 
 _MOST_OF_REFINED = np.log([np.inf, 1])  # no curve takes up more than all its slack
@@ -89,12 +90,12 @@ def _of_refined(start: Floats, error: PriorError, examples: Examples, shapes: Fl
     clocks, balance = np.exp(-np.array([examples.core, examples.mem])), examples.core - examples.mem
     corners = np.array([0 * balance.argmin(axis=0), balance.argmin(axis=0), balance.argmax(axis=0)])
     timed = corners, np.arange(len(examples.family))
-    timings = Timings(*np.broadcast_arrays(*Timings(*clocks[:, *timed], np.exp(examples.log_time[timed]))))
+    core, mem = clocks[:, *timed]
+    timings = Timings(*np.broadcast_arrays(*Timings(core, mem, np.exp(examples.log_time[timed]))))
     formula, left = fit_timings(shapes, error, clocks[:, 0], timings)
     misses = examples.log_time - np.log(formula.time_ms(*clocks))
     # One machine's faulty rows would otherwise set the roughness of every card.
-    soundness = reachable(examples.core, examples.mem, examples.log_time)
-    examples = examples.weighted(soundness * soundness[timed].min(axis=0))
+    examples = examples.weighted(np.minimum(examples.emphasis, examples.emphasis[timed].min(axis=0)))
     examples.weight[timed] = 0
     if not examples.weight.any():
         return start

@@ -46,7 +46,8 @@ def prior_error_of(coefficients: Floats, seen: Signals, shapes: Floats, mem_is_s
 
 
 def widening(coefficients: Floats, base_log_error: Floats) -> Floats:
-    return 1 + np.exp(coefficients[ESTIMATE]) * base_log_error
+    factor: Floats = 1 + np.exp(coefficients[ESTIMATE]) * base_log_error
+    return factor
 
 
 def for_guessed_card(coefficients: Floats, prior: Prior) -> Floats:

@@ -31,7 +31,7 @@ class Examples(NamedTuple):
     mem: Floats
     log_time: Floats
     weight: Floats  # for each target; a kernel's add up to 1 at each level
-    emphasis: Floats  # a further factor in fits, which calibration does without
+    emphasis: Floats  # a further factor: less for a faulty row, and at a level that it was cut down to
 
     def misses(self, shapes: Floats) -> Floats:
         predicted = Terms(shapes, self.core, self.mem).log_time
@@ -82,8 +82,10 @@ def examples_of(sweeps: Sequence[Profile], gpu: Gpu, most_varied: int = MOST_VAR
             # To save time, one other row stands for all of them at the poorer levels.
             factors.append(is_varied if base == 0 else len(others) * (base == others[turn % len(others)]))
     families, stands_for = np.array([family(base.kernel) for base in bases]), np.array(factors)
-    numbers = np.array(tables).transpose(1, 2, 0).copy()
-    own = Examples(signals(Columns(bases), gpu), families, *numbers, reachable(*numbers[:3]))
+    core, mem, time, weight = np.array(tables).transpose(1, 2, 0).copy()
+    own = Examples(
+        signals(Columns(bases), gpu), families, core, mem, time, weight, _reachable(core, mem, time)
+    )
     emphasis = own.emphasis * np.where(
         own.seen.program > 0, REDUCED_PROGRAM_EMPHASIS, REDUCED_KERNEL_EMPHASIS
     )
@@ -98,7 +100,7 @@ def examples_of(sweeps: Sequence[Profile], gpu: Gpu, most_varied: int = MOST_VAR
     return joined(parts)
 
 
-def reachable(core: Floats, mem: Floats, log_time: Floats) -> Floats:
+def _reachable(core: Floats, mem: Floats, log_time: Floats) -> Floats:
     """Toward 0 for a row that has slowed by more than its lower core clock explains, as no curve does."""
     lower = core[:, None] - core
     excess = (log_time[:, None] - log_time - lower) * (lower > 0) * (mem[:, None] == mem)

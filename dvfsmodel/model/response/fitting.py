@@ -29,7 +29,7 @@ CARD_SPANS: Spans = {
     (Level.time, Level.time): 1.5,
 }
 # Training moves a card further, since the data in hand is of the very board that will be asked about.
-TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 3.0}
+TRAINING_SPANS: Spans = {**CARD_SPANS, (Level.counters, Level.traffic): 2.6}
 # Each step's length and its damping, in the priors' precision. The first that lowers the loss is taken.
 _STEPS = ((1.3, 0), (1, 3), (1, 30), (1, 300), (0.3, 3000))
 

@@ -1,6 +1,6 @@
 """The clock response of all cards together."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -10,7 +10,6 @@ import numpy as np
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.datasets.families import family
-from dvfsmodel.model.base_time.base_time import BaseTime
 from dvfsmodel.model.calibration import chance
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response import error_fitting, errors, physics
@@ -19,19 +18,15 @@ from dvfsmodel.model.response.correction import Correction, trust_by_level
 from dvfsmodel.model.response.examples import Examples, examples_of, joined
 from dvfsmodel.model.response.fitting import CARD_SPANS, Spans, by_level, fit_offsets, span_offsets
 from dvfsmodel.model.response.levels import Level
-from dvfsmodel.model.response.signals import signals
 from dvfsmodel.model.response.sweeps import coverage_of, sweeps_of
 from dvfsmodel.model.rows import sound_profiles, with_known_clocks
 from dvfsmodel.model.settings import Settings
-from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.profile import Profile
-from dvfsmodel.training.cross_validation import without_timing
 from dvfsmodel.training.priors.building import Trial
+from dvfsmodel.training.priors.response_estimates import estimate_coefficient
 from dvfsmodel.training.priors.sources import Source, public
 
-MOST_KERNELS = (
-    30  # a larger set, of variations on a few microbenchmarks, weighs no more than one of this size
-)
+MOST_KERNELS = 30  # a larger set, of variations on a few microbenchmarks, weighs no more than so many
 SHARED_SPANS: Spans = {span: 1.0 for span in CARD_SPANS if span[0] != span[1]}
 LEVEL_SPANS: Spans = {(level, level): 1.0 for level in Level if level not in (Level.counters, Level.power)}
 GENERATION_SPANS: Spans = {(Level.counters, Level.traffic): 1.0}
@@ -133,10 +128,8 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
 
     shapes, steps = out_of_fold(as_unknown_card=False)
     trust = trust_by_level(examples, shapes, steps)
-    guesses, corrected = (
-        errors.from_named(prior.shared["errors"]),
-        within_limits(shapes + trust[level] * steps),
-    )
+    guesses = errors.from_named(prior.shared["errors"])
+    corrected = within_limits(shapes + trust[level] * steps)
     coefficients = error_fitting.fitted(guesses, examples, corrected, mem_is_swept=True)
     shared_shapes, shared_steps = out_of_fold(as_unknown_card=True)
     corrected = within_limits(shared_shapes + trust[level] * shared_steps)
@@ -144,47 +137,18 @@ def calibrated(prior: Prior, trials: Sequence[Trial]) -> Prior:
     coefficients[errors.UNSWEPT_MEM] = of_unknown[errors.UNSWEPT_MEM]
     cards, by_card = {}, {}
     for name, layer in prior.cards.items():
-        own, own_shapes, own_steps = (
-            examples.take(card == name),
-            shapes[:, card == name],
-            steps[:, card == name],
-        )
+        is_own = card == name
+        own, own_shapes, own_steps = examples.take(is_own), shapes[:, is_own], steps[:, is_own]
         own_trust = _card_trust(trust, own, own_shapes, own_steps)
-        by_card[name] = error_fitting.scaled(
-            coefficients,
-            own,
-            within_limits(own_shapes + own_trust[own.seen.level] * own_steps),
-            earlier=len(prior.families),
-        )
+        corrected = within_limits(own_shapes + own_trust[own.seen.level] * own_steps)
+        by_card[name] = error_fitting.scaled(coefficients, own, corrected, earlier=len(prior.families))
         cards[name] = {**layer, "trust": own_trust.tolist()}
-    estimate = _estimate_coefficient(trials, by_card)
+    estimate = estimate_coefficient(trials, by_card)
     for each in (of_unknown, *by_card.values()):
         each[errors.ESTIMATE] = estimate
     cards = {name: layer | {"errors": errors.named(by_card[name])} for name, layer in cards.items()}
     shared = {**prior.shared, "trust": trust.tolist(), "errors": errors.named(of_unknown)}
     return Prior(shared, prior.generations, cards)
-
-
-def _estimate_coefficient(trials: Sequence[Trial], by_card: Mapping[str, Floats]) -> float:
-    """From the held-out kernels that have counts, each seen with the time that those counts give."""
-    found = []
-    for inner, sources, settings in trials:
-        for _, gpu, workloads in sources:
-            if not (counted := [each for each in workloads if each.warp_instructions and each.dram_bytes]):
-                continue
-            estimated, log_errors = BaseTime.fit([], gpu, settings).estimate(
-                list(map(without_timing, counted)), gpu
-            )
-            examples = examples_of(counted, gpu, most_varied=0)._replace(
-                seen=signals(Columns(estimated), gpu)
-            )
-            shapes = replace(ClockResponse.of(inner, gpu), corrections=()).shapes(examples.seen)
-            found.append((examples, by_card[gpu.name][:, examples.seen.level], shapes, log_errors))
-    if not found:
-        return errors.OTHERS["estimate"]
-    parts, *others = zip(*found, strict=True)
-    coefficients, shapes, log_errors = map(np.hstack, others)
-    return error_fitting.of_estimates(coefficients, joined(parts), shapes, log_errors)
 
 
 def _card_trust(pooled: Any, examples: Examples, shapes: Any, steps: Any) -> Any:

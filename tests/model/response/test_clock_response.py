@@ -117,3 +117,48 @@ def test_same_data_and_seed_give_the_same_model_which_comes_back_from_json(algo)
     stored = json.dumps(response.to_dict(), allow_nan=False)
     assert stored == json.dumps(fit(suite(900), algo=algo, seed=1).to_dict())
     assert curve(ClockResponse.from_dict(json.loads(stored)), STREAM) == curve(response, STREAM)
+
+
+def test_training_calibrates_the_intervals_to_the_cards_own_scatter():
+    def workloads(seed):
+        """Streaming kernels whose knee no counter shows."""
+        knees = np.random.default_rng(seed).lognormal(np.log(900), 0.2, 200)
+        return [swept(kernel(f"k{at}", 0.9, 0.06), min(knee, 1380)) for at, knee in enumerate(knees)]
+
+    def coverage(response):
+        one, rows = curve(response, STREAM), [row for each in workloads(1) for row in each.other_clocks]
+        cores, times_ms = np.array([(row.core_mhz, row.time_ms) for row in rows]).T
+        return (abs(np.log(times_ms / one.time_ms(cores, 877))) <= one.log_error(cores, 877)).mean()
+
+    assert coverage(CARRIED) < 0.85 < coverage(fit(workloads(0))) < 0.95
+
+
+def test_synthetic_kernels_alone_narrow_no_interval():
+    real, synthetic = (fit(suite(900, synthetic=flag)) for flag in (False, True))
+    assert (real.error_coefficients < CARRIED.error_coefficients).any()
+    assert (synthetic.error_coefficients >= CARRIED.error_coefficients).all()
+
+
+def test_an_estimated_time_and_an_unswept_memory_clock_widen_the_slowdowns_interval():
+    def error(response, core_mhz, mem_mhz, **how):
+        return curve(response, STREAM, **how).slowdown_log_error(core_mhz, mem_mhz, (1380, 877))
+
+    assert error(CARRIED, 800, 877) < error(CARRIED, 800, 877, base_log_error=0.4)
+    assert error(replace(CARRIED, carried_over=()), 1380, 600) < error(CARRIED, 1380, 600)
+
+
+def test_a_learner_that_adds_nothing_on_the_card_is_not_stored():
+    prior = Settings().prior("response")
+    distrusted = replace(prior, cards={"v100": {**prior.cards["v100"], "trust": [0.0] * len(Level)}})
+    assert (
+        CARRIED.to_dict()["corrections"] and not ClockResponse.of(distrusted, V100).to_dict()["corrections"]
+    )
+
+
+def test_a_stored_response_that_is_older_than_a_parameter_does_without_it():
+    stored = CARRIED.to_dict()
+    for name in "round_trips", "sharpness_by_occupancy":
+        del stored["parameters"][name]
+    del stored["errors"]["estimate"]
+    older = ClockResponse.from_dict(stored).to_dict()["parameters"]
+    assert set(older["sharpness_by_occupancy"]) == {0} and np.exp(older["round_trips"]).max() < 1e-8
