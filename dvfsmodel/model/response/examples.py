@@ -17,7 +17,7 @@ from dvfsmodel.profiles.profile import Profile
 OTHER_BASES, TARGETS = 4, 12  # for each kernel; more would be near copies
 MOST_VARIED = 160  # kernels
 HALVING_EXCESS = 0.03  # in log time
-FIRST_ROW_SHARE = 0.8  # of a kernel's weight: most profiles are taken at the default clocks
+FIRST_ROW_SHARE = 0.6  # of a kernel's weight: most profiles are taken at the default clocks
 # Of an example that is cut down to a poorer level. Few people time a single kernel without counters.
 REDUCED_KERNEL_EMPHASIS, REDUCED_PROGRAM_EMPHASIS = 0.1, 0.7
 
