@@ -31,7 +31,7 @@ _COUNTED = "instructions", "flops", "wavefronts", "sectors", "transactions", "by
 def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
     resident, shared_bytes = blocks_an_sm(launch, gpu), launch.block_shared_bytes
     work, buffers = (
-        Work(machine, gpu, launch.kernel.local_bytes),
+        Work(machine, launch.kernel, gpu),
         Hierarchy(machine, gpu, resident, shared_bytes).traffic(),
     )
     pipes = work.by_warp
@@ -40,7 +40,7 @@ def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
         each.dram_writes.cold - each.dram_writes.held for each in buffers.values()
     )
     places = Places(launch.kernel.ptx)
-    emulation = _emulation(machine, work, buffers, gpu, launch.kernel.registers)
+    emulation = _emulation(machine, work, buffers, gpu)
     log_error, unknowns = uncounted(machine, work, emulation, places, gpu)
     profile = Profile(
         kernel=launch.name,
@@ -78,9 +78,7 @@ def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
     return replace(profile, **{name: round(getattr(profile, name), 0) for name in counts})
 
 
-def _emulation(
-    machine: Machine, work: Work, buffers: dict[Region, BufferTraffic], gpu: Gpu, registers: int
-) -> Emulation:
+def _emulation(machine: Machine, work: Work, buffers: dict[Region, BufferTraffic], gpu: Gpu) -> Emulation:
     pipes, traffics = work.by_warp, buffers.values()
     contention = (
         work.total("passes", [r], ["atomic"]) / max(each.footprint, 1) for r, each in buffers.items()
@@ -123,7 +121,7 @@ def _emulation(
         float_logic_instructions=pipes["float_logic"],
         uniform_instructions=work.uniform_instructions(),
         tensor_cycles=pipes["tensor_work"] / max(gpu.sm.tensor_flops, 1),
-        **critical_path(machine, work, buffers, gpu, registers),
+        **critical_path(machine, work, buffers, gpu),
     )
     rounded: dict[str, Any] = {name: float(f"{value:.12g}") for name, value in fields.items()}
     return Emulation(**rounded)  # weights leave dust

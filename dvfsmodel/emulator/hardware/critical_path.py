@@ -8,7 +8,7 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.emulator.analysis.program import Program, loaded_space
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.caches import BufferTraffic
-from dvfsmodel.emulator.hardware.latency import Path, Timeline
+from dvfsmodel.emulator.hardware.latency import Path
 from dvfsmodel.emulator.hardware.streams import CACHED, READS
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
@@ -19,14 +19,9 @@ from dvfsmodel.ptx.syntax import Instruction
 _Group = tuple[Loop | None, bool]
 
 
-def critical_path(
-    machine: Machine, work: Work, traffic: dict[Region, BufferTraffic], gpu: Gpu, registers: int
-) -> dict[str, float]:
+def critical_path(machine: Machine, work: Work, traffic: dict[Region, BufferTraffic], gpu: Gpu) -> dict[str, float]:
     """Fields of Emulation."""
-    timeline = Timeline(work.code, work.runs, gpu.sm, registers)
-    for flow in work.program.flows.values():
-        timeline.walk(flow.body, flow)
-    paths, sample = timeline.paths, machine.state.sample
+    paths, sample = work.paths, machine.state.sample
     l2, warm, cold = (_trips_past_caches(paths, work, traffic) / work.warps).tolist()
     cycles = sum(path.cycles * machine.runs[block] for block, path in paths.items())
     by_block = np.reshape(cycles, (-1, sample.block_warps))

@@ -1,4 +1,4 @@
-"""How long one warp needs for each basic block, in arithmetic cycles and round trips to memory.
+"""How long one warp needs for each basic block, where there is no machine code to tell.
 
 Inside a block ptxas starts everything as early as its operands allow. Blocks follow each other in order,
 and a result that is still on its way is waited for by the block that needs it.
@@ -71,7 +71,7 @@ class Timeline:
         end = self._schedule([each for block in stretch for each in block.instructions] * copies)
         alu, shared, distant = (max(a - b, 0) / copies for a, b in zip(end[1:], start[1:], strict=True))
         mix = added(*map(self._code.block_mix, stretch))
-        alu = max(alu, _issue_cycles(mix, self._sm)) + _BRANCH_CYCLES * mix.get("control", 0)
+        alu = max(alu, issue_cycles(mix, self._sm)) + _BRANCH_CYCLES * mix.get("control", 0)
         self.paths[stretch[0]] = Path().then(alu, shared, distant)
         self._now = start.then(alu * copies, shared * copies, distant * copies)
 
@@ -117,10 +117,15 @@ def _latency(source: str | None, mix: Mix) -> tuple[float, float, float]:
         return 0, mix["memory"] if "control" in mix else 1, 0  # a swap loop's accesses follow each other
     if source and source != "const":
         return 0, 0, 1
-    return sum(_CYCLES.get(pipe, 0) * count for pipe, count in mix.items()), 0, 0
+    return chained(mix), 0, 0
 
 
-def _issue_cycles(mix: Mix, sm: Architecture) -> float:
+def chained(mix: Mix) -> float:
+    """The cycles of instructions that each need the one before."""
+    return sum(_CYCLES.get(pipe, 0) * count for pipe, count in mix.items())
+
+
+def issue_cycles(mix: Mix, sm: Architecture) -> float:
     """A warp has one scheduler, with its share of each pipe."""
     lanes = {
         "fp32": sm.fp32_lanes,

@@ -5,11 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from dvfsmodel.catalogue.gpu import Gpu
-from dvfsmodel.emulator.execution.bus import Site, Tally
+from dvfsmodel.emulator.execution.bus import Kind, Site, Tally
 from dvfsmodel.emulator.execution.machine import Machine
-from dvfsmodel.emulator.hardware.expansions import added, is_swap_loop, issued, scaled
+from dvfsmodel.emulator.hardware.expansions import PIPES, Mix, added, is_swap_loop, issued, scaled
 from dvfsmodel.emulator.hardware.machine_code import MachineCode
 from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.compiler.launch import Kernel
+from dvfsmodel.emulator.hardware.latency import Path, Timeline
+from dvfsmodel.emulator.sass.code import read_sass
+from dvfsmodel.emulator.sass.costs import Costs, machine_costs
+from dvfsmodel.ptx.flow import BasicBlock
 from dvfsmodel.ptx.syntax import Instruction
 
 _SPILL = Instruction("spill", (), [], None, 0)
@@ -19,20 +24,22 @@ _SWAP_RETRIES = 1.6  # other warps spoil swaps too
 
 
 class Work:
-    def __init__(self, machine: Machine, gpu: Gpu, local_bytes: int) -> None:
+    def __init__(self, machine: Machine, kernel: Kernel, gpu: Gpu) -> None:
         self.program, weights = machine.state.program, machine.state.sample.warp_weights
         self.warps = round(weights.sum())
-        self.code = code = MachineCode(self.program, machine.state.merged, gpu)
+        self._local = machine.state.layout.space.local
+        self.code = MachineCode(self.program, machine.state.merged, gpu)
         self.tallies = {site: self._as_issued(site, tally) for site, tally in machine.bus.tallies.items()}
         self.runs = {block: float(runs @ weights) for block, runs in machine.runs.items()}
-        self.runs |= {side: self.runs[host] for side, host in code.hosts.items() if host in self.runs}
-        for block in code.unrolling.keys() & machine.splits.keys():
-            # Threads with different trip counts need different ones of the copies that do the remainder.
-            self.runs[block] += min(float(machine.splits[block] @ weights), self.runs[block]) * _REMAINDERS
-        if len(self.program.flows) == 1:  # else the rest of the stack is for calls
-            layout = machine.state.layout
-            self._spill((local_bytes - layout.stack_bytes) // 4, layout.space.local)
-        self.mixes = {block: code.block_mix(block) for block in self.runs}
+        splits = {block: float(times @ weights) for block, times in machine.splits.items()}
+        # For one run of each block.
+        self.mixes: dict[BasicBlock, Mix] = {}
+        self.paths: dict[BasicBlock, Path] = {}
+        self._sass = read_sass(kernel, self.program, gpu)
+        if self._sass:
+            self._read(machine_costs(self._sass, self.runs, splits, self.code.mixes, gpu.sm))
+        else:
+            self._model(splits, kernel.local_bytes - machine.state.layout.stack_bytes, kernel.registers, gpu)
         self.instructions = {block: issued(self.mixes[block]) * runs for block, runs in self.runs.items()}
         self.by_warp: dict[str, float] = defaultdict(float)
         self.by_thread: dict[str, float] = defaultdict(float)
@@ -42,14 +49,36 @@ class Work:
                 self.by_warp[name] += count * self.runs[block]
                 self.by_thread[name] += count * threads
 
-    def _spill(self, words: int, local: Region) -> None:
-        """Spills are not in the PTX. Each word is taken to be stored and loaded once in the busiest block."""
-        if words > 0:
+    def _read(self, costs: Costs) -> None:
+        for block in self.runs:  # only the PTX tells which threads do the arithmetic
+            flops = {name: count for name, count in self.code.block_mix(block).items() if name not in PIPES}
+            self.mixes[block] = added(flops, costs.pipes.get(block, {}))
+        self.paths = costs.paths
+        self._spill(costs.spill_loads, costs.spill_stores)
+
+    def _model(self, splits: dict[BasicBlock, float], spilt_bytes: int, registers: int, gpu: Gpu) -> None:
+        code = self.code
+        self.runs |= {side: self.runs[host] for side, host in code.hosts.items() if host in self.runs}
+        for block in code.unrolling.keys() & splits.keys():
+            # Threads with different trip counts need different ones of the copies that do the remainder.
+            self.runs[block] += min(splits[block], self.runs[block]) * _REMAINDERS
+        if (words := spilt_bytes // 4) > 0 and len(self.program.flows) == 1:  # else the stack is for calls
+            # Each word is taken to be stored and loaded once in the busiest block.
             block = max(self.runs, key=lambda block: self.runs[block] * len(block.instructions))
-            first, count = block.instructions[0], words * self.runs[block]
-            self.code.mixes[first] = added(self.code.mixes[first], {"other": 2 * words})
-            tally = Tally(*(count * each for each in _WORD_OF_A_WARP))
-            self.tallies |= {Site(_SPILL, local, "load"): tally, Site(_SPILL, local, "store"): tally}
+            code.mixes[block.instructions[0]] = added(code.mixes[block.instructions[0]], {"other": 2 * words})
+            self._spill(words * self.runs[block], words * self.runs[block])
+        self.mixes = {block: code.block_mix(block) for block in self.runs}
+        timeline = Timeline(code, self.runs, gpu.sm, registers)
+        for flow in self.program.flows.values():
+            timeline.walk(flow.body, flow)
+        self.paths = timeline.paths
+
+    def _spill(self, loads: float, stores: float) -> None:
+        """Spills are not in the PTX."""
+        counts: dict[Kind, float] = {"load": loads, "store": stores}
+        for kind, count in counts.items():
+            if count:
+                self.tallies[Site(_SPILL, self._local, kind)] = Tally(*(count * each for each in _WORD_OF_A_WARP))
 
     def _as_issued(self, site: Site, tally: Tally) -> Tally:
         if site.instruction in self.code.aggregated:
@@ -79,6 +108,9 @@ class Work:
         )
 
     def uniform_instructions(self) -> float:
+        """In machine code they have opcodes of their own, and are not among the integer instructions."""
+        if self._sass:
+            return 0.0
         return sum(
             runs * self.code.mixes[each].get(pipe, 0)
             for block, runs in self.runs.items()
