@@ -1,4 +1,4 @@
-"""Write manifest.json and the graphs that it names, from the table in launches.txt.
+"""Write manifest.json from the table in launches.txt, here and in unstudied/, and the graphs that they name.
 
 A line of the table is a kernel, a layout of threads, the largest size, and settings. Each kernel gets four
 launches, with sizes spread from a small one to that. Where a setting has choices, the launches take turns.
@@ -65,7 +65,7 @@ def grid_of(layout, sizes, block, per_block, random):
     return [min(grid[0], int(random.choice([132, 528, 1024, 2048, 4224])))] if layout == "loop" else grid
 
 
-def launches(file, kernel, layout, largest, *words):
+def launches(inputs, file, kernel, layout, largest, *words):
     name = kernel.partition("<")[0]
     random = np.random.default_rng(zlib.crc32(name.encode()))
     shapes = BLOCKS["plane" if layout in ("square", "columns") else layout if layout in BLOCKS else "warp"]
@@ -85,7 +85,7 @@ def launches(file, kernel, layout, largest, *words):
         if arrays:
             sizes = {"n": min(GRAPH_NODES[turn], int(float(largest)))}
             kind = GRAPH_KINDS[random.integers(len(GRAPH_KINDS))]
-            args |= {each: f"@inputs/{kind}_{GRAPH_NODES[turn]}_{each}.npy" for each in arrays.split(",")}
+            args |= {each: f"@{inputs}/{kind}_{GRAPH_NODES[turn]}_{each}.npy" for each in arrays.split(",")}
         yield {
             "name": f"{name}/{turn}",
             "file": file,
@@ -103,11 +103,12 @@ def main():
         for nodes in GRAPH_NODES:
             for name, values in graph(kind, nodes).items():
                 np.save(FOLDER / "inputs" / f"{kind}_{nodes}_{name}.npy", values.astype(np.int32))
-    entries = []
-    for section in (FOLDER / "launches.txt").read_text().split("\n\n")[1:]:
-        file, *lines = section.splitlines()
-        entries += [json.dumps(launch) for line in lines for launch in launches(file, *line.split())]
-    (FOLDER / "manifest.json").write_text('{"kernels": [\n' + ",\n".join(entries) + "\n]}\n")
+    for folder, inputs in (FOLDER, "inputs"), (FOLDER / "unstudied", "../inputs"):
+        entries = []
+        for section in (folder / "launches.txt").read_text().split("\n\n")[1:]:
+            file, *lines = section.splitlines()
+            entries += [json.dumps(each) for line in lines for each in launches(inputs, file, *line.split())]
+        (folder / "manifest.json").write_text('{"kernels": [\n' + ",\n".join(entries) + "\n]}\n")
 
 
 if __name__ == "__main__":

@@ -13,10 +13,12 @@ from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.caches import BufferTraffic, Hierarchy
 from dvfsmodel.emulator.hardware.critical_path import critical_path
 from dvfsmodel.emulator.hardware.expansions import issued
+from dvfsmodel.emulator.hardware.requests import hottest_share
 from dvfsmodel.emulator.hardware.streams import ACCESSES, CACHED, READS, WRITES
 from dvfsmodel.emulator.hardware.waste import waste
 from dvfsmodel.emulator.hardware.work import Work
 from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.emulator.sass.code import Sass
 from dvfsmodel.emulator.uncounted import uncounted
 from dvfsmodel.profiles.emulation import Emulation
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS, Profile
@@ -28,10 +30,10 @@ _BEHIND_L1 = *_GLOBAL, "texture", "local"
 _COUNTED = "instructions", "flops", "wavefronts", "sectors", "transactions", "bytes"
 
 
-def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
+def counted(machine: Machine, sass: Sass | None, launch: Launch, gpu: Gpu) -> Profile:
     resident, shared_bytes = blocks_an_sm(launch, gpu), launch.block_shared_bytes
     work, buffers = (
-        Work(machine, launch.kernel, gpu),
+        Work(machine, sass, launch.kernel, gpu),
         Hierarchy(machine, gpu, resident, shared_bytes).traffic(),
     )
     pipes = work.by_warp
@@ -81,10 +83,12 @@ def counted(machine: Machine, launch: Launch, gpu: Gpu) -> Profile:
 def _emulation(machine: Machine, work: Work, buffers: dict[Region, BufferTraffic], gpu: Gpu) -> Emulation:
     pipes, traffics = work.by_warp, buffers.values()
     contention = (
-        work.total("passes", [r], ["atomic"]) / max(each.footprint, 1) for r, each in buffers.items()
+        passes * max(1 / max(each.footprint, 1), hottest_share(machine, region))
+        for region, each in buffers.items()
+        if (passes := work.total("passes", [region], ["atomic"]))
     )
     atomics = ((site, tally) for site, tally in work.tallies.items() if site.kind == "atomic")
-    stores = (tally for site, tally in work.tallies.items() if site.kind == "store")
+    stores = {site: tally for site, tally in work.tallies.items() if site.kind == "store"}
     random = [
         buffers[r]
         for r in buffers
@@ -102,7 +106,9 @@ def _emulation(machine: Machine, work: Work, buffers: dict[Region, BufferTraffic
         l2_requests=_past_l1("lines", ACCESSES, work, buffers),
         l2_write_requests=_past_l1("lines", ["store"], work, buffers),
         partial_write_requests=math.fsum(
-            t.lines for t in stores if t.bytes < 0.99 * SECTOR_BYTES * t.sectors
+            t.lines * work.leaving.get(site, 1)
+            for site, t in stores.items()
+            if t.bytes < 0.99 * SECTOR_BYTES * t.sectors
         ),
         l1_tag_lookups=work.total("lines", _BEHIND_L1, ACCESSES),
         l1_wavefronts=work.total("wavefronts", _BEHIND_L1, ACCESSES),
@@ -130,7 +136,8 @@ def _emulation(machine: Machine, work: Work, buffers: dict[Region, BufferTraffic
 def _past_l1(field: str, kinds: Collection[str], work: Work, buffers: dict[Region, BufferTraffic]) -> float:
     miss_ratios = {region: each.l1_miss_ratio for region, each in buffers.items()}
     return math.fsum(
-        getattr(tally, field) * (miss_ratios.get(site.region, 0) if site.kind in CACHED else 1)
+        getattr(tally, field)
+        * (miss_ratios.get(site.region, 0) if site.kind in CACHED else work.leaving.get(site, 1))
         for site, tally in work.tallies.items()
         if site.kind in kinds
     )

@@ -17,6 +17,7 @@ from dvfsmodel.emulator.hardware.merging import merged_accesses
 from dvfsmodel.emulator.hardware.streams import WRITES
 from dvfsmodel.emulator.memory.layout import Layout
 from dvfsmodel.emulator.memory.regions import ORIGIN
+from dvfsmodel.emulator.sass.code import read_sass
 from dvfsmodel.emulator.strata import block_strata
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.profile import Dim3
@@ -40,7 +41,12 @@ class Survey:
         self._cluster = launch.cluster or dim3((*required, 1, 1, 1)[:3])
         self._tensor_maps = TensorMaps()
         self._is_long = len(self._program.block_of) > _LONG_KERNEL
-        self._merged = merged_accesses(self._program, Layout(self._program.module, launch).addresses)
+        self.sass = read_sass(launch.kernel, self._program, gpu)
+        self._merged = (
+            self.sass.merged_accesses()
+            if self.sass
+            else merged_accesses(self._program, Layout(self._program.module, launch).addresses)
+        )
         sizes = {
             "%nsmid": gpu.sms,
             "%nwarpid": gpu.sm.max_warps,

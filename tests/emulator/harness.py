@@ -57,7 +57,8 @@ def cuda_launch(kernel, grid, block, path=KERNELS, **args):
 
 
 def exact_profile(launch):
-    return counted(Survey(launch, H100).exact_run(), launch, H100)
+    survey = Survey(launch, H100)
+    return counted(survey.exact_run(), survey.sass, launch, H100)
 
 
 def result(launch, name, dtype, count):

@@ -94,6 +94,7 @@ def _atomic(instruction: Instruction, state: State, bus: Bus) -> Step:
     )
     access: Kind = "increment" if counts_threads(instruction) else "atomic"
     hands_out_work = instruction.has("add") and kind not in FLOATS
+    is_once, every_slot = not state.program.block_of[instruction].loop, np.arange(len(state.sample.places))
     blocks_not_run = np.maximum(state.sample.weights - 1, 0)[state.sample.slot]
 
     def update(frame: Frame, mask: Mask) -> None:
@@ -110,6 +111,10 @@ def _atomic(instruction: Instruction, state: State, bus: Bus) -> Step:
             after = encode(updated(instruction, rank, decode(initial, kind), *values), kind).view(found.dtype)
             found[threads] = np.where(rank == 0, initial, np.roll(after, 1))
             if hands_out_work and region.kind != "shared":  # the blocks that are not run take their share too
+                if is_once and not first.any() and np.array_equal(state.sample.slot[threads], every_slot):
+                    found[threads] = initial + (values[0] * state.sample.numbers).astype(
+                        found.dtype
+                    )  # a ticket
                 others = np.bincount(first, values[0] * blocks_not_run[threads])[first]
                 after = after + np.rint(others).astype(np.int64).astype(found.dtype)
             region.write(cells, after)

@@ -35,6 +35,7 @@ class Sample:
         shares = dict.fromkeys(beside, 0.0) | shares
         self.places = sorted(shares, key=lambda place: place[::-1])
         self.weights = np.array([shares[place] for place in self.places])  # blocks that each stands for
+        self.numbers = np.array(self.places) @ [1, grid[0], grid[0] * grid[1]]  # in the order of launch
         self.pivot = self.places.index(pivot)
         self.neighbours = {self.places.index(place): axis for place, axis in beside.items()}
         self.is_busy = np.less(self.places, busy).all(axis=1)

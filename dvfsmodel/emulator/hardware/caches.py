@@ -27,6 +27,7 @@ SPLIT_L2 = 8.0, 9.0, 10.0
 COPIES = 1.5, 2.0  # of a sector that one SM uses, and of one that any may
 _KEPT_DIRTY, _MOST_DIRTY = 0.87, 0.43  # of the written sectors that would fit, and of the cache
 _WINDOW_STEP = 1.1
+_L1_UNIT, _L2_UNIT = 4, 2  # a lone sector takes the room of this many
 
 
 class Misses(NamedTuple):
@@ -78,17 +79,22 @@ class Hierarchy:
         self._cached, self._reads, self._writes = (streams.of(kinds) for kinds in (CACHED, READS, WRITES))
         self._scratch = streams.written_first()
 
-        lines = sum((self._on_sm(each) / each.line_use for each in self._cached.values()), 0 * windows)
+        lines = sum(
+            (unit * self._on_sm(each) for each, unit in streams.rounded_up(CACHED, _L1_UNIT).values()),
+            0 * windows,
+        )
         carved_out = min(resident_blocks * shared_bytes, gpu.sm.shared_kib * 1024) * (
             gpu.compute_capability >= 7
         )
         self._l1 = _Cache(windows, lines, (gpu.sm.l1_kib * 1024 - carved_out) * _L1_SHARES)
 
         room, whole = 0 * windows, 0.0
+        units = [streams.rounded_up(kinds, _L2_UNIT) for kinds in (READS, WRITES)]
         for region, either in (self._writes | self._reads).items():
             copies = COPIES[either.scattered] if gpu.compute_capability in SPLIT_L2 else 1
-            room = room + copies * np.max([self._on_gpu(each) for each in self._both(region)], axis=0)
-            whole += copies * max(each.footprint for each in self._both(region))
+            both = [each[region] for each in units if region in each]
+            room = room + copies * np.max([unit * self._on_gpu(each) for each, unit in both], axis=0)
+            whole += copies * max(unit * each.footprint for each, unit in both)
         room[-1] = max(room[-1], whole)
         self._l2 = _Cache(windows, room, gpu.l2_kib * 1024 * L2_SHARES)
         written = sum(self._past_l2(each).held for each in self._writes.values())

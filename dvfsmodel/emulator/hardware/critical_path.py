@@ -19,7 +19,9 @@ from dvfsmodel.ptx.syntax import Instruction
 _Group = tuple[Loop | None, bool]
 
 
-def critical_path(machine: Machine, work: Work, traffic: dict[Region, BufferTraffic], gpu: Gpu) -> dict[str, float]:
+def critical_path(
+    machine: Machine, work: Work, traffic: dict[Region, BufferTraffic], gpu: Gpu
+) -> dict[str, float]:
     """Fields of Emulation."""
     paths, sample = work.paths, machine.state.sample
     l2, warm, cold = (_trips_past_caches(paths, work, traffic) / work.warps).tolist()

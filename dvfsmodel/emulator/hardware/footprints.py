@@ -33,7 +33,6 @@ class Stream:
     scattered: bool  # they come from data or a hash, and so repeat by chance
     advances: bool  # later blocks work further on in the buffer
     sampled_pair_use: float  # the share of a 64-byte pair of sectors that the sampled blocks touch
-    sampled_line_use: float
 
     @cached_property
     def footprint(self) -> float:
@@ -42,17 +41,13 @@ class Stream:
 
     @property
     def pair_use(self) -> float:
-        """Blocks outside the sample complete pairs and lines, as far as the span is densely used."""
+        """Blocks outside the sample complete pairs, as far as the span is densely used."""
         return max(self.sampled_pair_use, self.footprint / self.span)
 
     @property
     def refetched_pair_use(self) -> float:
         """A lone sector that misses brings its partner, which is gone again before its turn comes."""
         return self.sampled_pair_use if self.sampled_pair_use < _LONE_SECTORS else self.pair_use
-
-    @property
-    def line_use(self) -> float:
-        return max(self.sampled_line_use, self.footprint / self.span)
 
     def of_run(self, share: Array, blocks: Array) -> Array:
         """The distinct sectors of consecutive blocks, in a share of their life."""

@@ -8,11 +8,14 @@ from dvfsmodel.ptx.syntax import Instruction, Operand, Register, Symbol, element
 
 _WIDEST_BYTES = 16
 
+# The offset and width of each joined access, given to one of its parts. The other parts get no width.
+Accesses = dict[Instruction, tuple[int, int]]
 
-def merged_accesses(program: Program, addresses: dict[str, int]) -> dict[Instruction, tuple[int, int]]:
-    """The offset and width of each joined access, given to its first part; the other parts get no width."""
+
+def merged_accesses(program: Program, addresses: dict[str, int]) -> Accesses:
+    """Where there is no machine code to tell."""
     alignments = _Alignments(program, addresses)
-    merged: dict[Instruction, tuple[int, int]] = {}
+    merged: Accesses = {}
     for block in program.blocks:
         runs: dict[tuple[object, ...], dict[int, Instruction]] = defaultdict(dict)
         epochs = {"ld": 0, "st": 0}  # no access moves past a barrier, or past one of the other kind
@@ -34,20 +37,20 @@ def merged_accesses(program: Program, addresses: dict[str, int]) -> dict[Instruc
                     and isinstance(base, Register | Symbol)
                     and len(each.operands) == 2
                 ):
-                    runs[each.opcode, epochs[each.opcode], base, _width(each)].setdefault(offset, each)
+                    runs[each.opcode, epochs[each.opcode], base, access_bytes(each)].setdefault(offset, each)
         for run in runs.values():
             if len(run) > 1:
                 merged |= _joined(run, alignments.of(next(iter(run.values())).addresses[0].base))
     return merged
 
 
-def _width(access: Instruction) -> int:
+def access_bytes(access: Instruction) -> int:
     return size(access.type) * len(elements(access.operands[access.opcode == "st"]))
 
 
-def _joined(run: dict[int, Instruction], alignment: int) -> dict[Instruction, tuple[int, int]]:
-    item = _width(next(iter(run.values())))
-    merged: dict[Instruction, tuple[int, int]] = {}
+def _joined(run: dict[int, Instruction], alignment: int) -> Accesses:
+    item = access_bytes(next(iter(run.values())))
+    merged: Accesses = {}
     for width in (16, 8, 4, 2):
         for start in sorted({offset // width * width for offset in run}) if item < width <= alignment else ():
             offsets = [offset for offset in range(start, start + width, item) if offset in run]

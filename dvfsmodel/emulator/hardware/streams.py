@@ -22,6 +22,7 @@ WRITES: frozenset[Kind] = frozenset({"store", "atomic"})
 ACCESSES = READS | WRITES
 
 _SECTOR_BITS = REGION_BITS - 4  # hold any sector of a region, with its sign
+_DENSE = 3  # sectors of a line
 _IN_STEP = 0.75  # blocks that make one trip more than the rest are out of step, and so seem to span less
 
 
@@ -35,7 +36,7 @@ class Streams:
         )
         self._moving = [program.downstream(program.derived_from(*names) | atomics) for names in indices]
         self._scattering = program.forward(filter(_scatters, program.block_of))
-        self._made: dict[frozenset[Site], Stream] = {}
+        self._made: dict[tuple[frozenset[Site], int], Stream] = {}
 
     def written_first(self) -> set[Region]:
         """The buffers that hold a block's own intermediate results."""
@@ -43,6 +44,10 @@ class Streams:
         return {region for region, kind in first_kinds.items() if kind == "store"}
 
     def of(self, kinds: frozenset[Kind]) -> dict[Region, Stream]:
+        return {region: stream for region, (stream, _) in self.rounded_up(kinds, 1).items()}
+
+    def rounded_up(self, kinds: frozenset[Kind], sectors: int) -> dict[Region, tuple[Stream, int]]:
+        """Each with the unit that it counts in: this many sectors, unless warps fill whole lines anyway."""
         touches = defaultdict(list)
         for touch in self._trace:
             if touch.site.kind in kinds:
@@ -51,18 +56,22 @@ class Streams:
         for region, own in touches.items():
             if any((t.weight * self._state.sample.warp_weights) @ t.sectors.counts for t in own):
                 sites = [site for site in self._tallies if site.region is region and site.kind in kinds]
-                if (key := frozenset(sites)) not in self._made:
-                    self._made[key] = self._stream(region, own, sites)
-                streams[region] = self._made[key]
+                spare = sum(
+                    self._tallies[site].sectors - _DENSE * self._tallies[site].lines for site in sites
+                )
+                unit = 1 if spare >= 0 else sectors
+                if (key := (frozenset(sites), unit)) not in self._made:
+                    self._made[key] = self._stream(region, own, sites, unit)
+                streams[region] = self._made[key], unit
         return streams
 
-    def _stream(self, region: Region, touches: list[Touch], sites: list[Site]) -> Stream:
+    def _stream(self, region: Region, touches: list[Touch], sites: list[Site], unit: int) -> Stream:
         sample, program = self._state.sample, self._state.program
         sources = set(program.writers(name for site in sites for name in site.instruction.address_reads))
         private, scattered = region.kind == "local", not self._scattering.isdisjoint(sources)
         moves = tuple(private or not moving.isdisjoint(sources) for moving in self._moving)
         asked = sum(self._tallies[site].sectors for site in sites)
-        trace = _Trace(touches, sample, self._state.clock, asked)
+        trace = _Trace(touches, sample, self._state.clock, asked, unit)
         span, block_span, advances = trace.span, trace.block_span, trace.advances
         if private:  # a block's local memory goes to a later one
             span *= self._concurrent_blocks
@@ -70,7 +79,7 @@ class Streams:
             # A chain of pointers cannot be leapt along, and its sampled start says nothing of its reach.
             chained = program.backward(sources).intersection(site.instruction for site in sites)
             if chained:
-                span = block_span = max(span, region.size_bytes / SECTOR_BYTES)
+                span = block_span = max(span, region.size_bytes / SECTOR_BYTES / unit)
                 advances = False
         return Stream(
             grid=sample.busy,
@@ -89,19 +98,18 @@ class Streams:
             moves=moves,
             scattered=scattered and not private and not advances,
             advances=advances,
-            sampled_pair_use=trace.use(2),
-            sampled_line_use=trace.use(4),
+            sampled_pair_use=trace.pair_use(),
         )
 
 
 class _Trace:
     """One stream's touches, sorted by block, then sector, then time. Stream says what the figures mean."""
 
-    def __init__(self, touches: list[Touch], sample: Sample, life: float, asked: float) -> None:
+    def __init__(self, touches: list[Touch], sample: Sample, life: float, asked: float, unit: int) -> None:
         self._sample = sample
         lengths = np.array([len(touch.sectors.numbers) for touch in touches])
         starts = np.cumsum(lengths) - lengths
-        sectors = np.concatenate([touch.sectors.numbers + touch.shift for touch in touches])
+        sectors = np.concatenate([touch.sectors.numbers + touch.shift for touch in touches]) // unit
         slots = np.concatenate([touch.sectors.warps for touch in touches]) // sample.block_warps
         weights = np.concatenate([touch.weight[touch.sectors.warps] for touch in touches])
         weights *= asked / (weights @ sample.weights[slots])  # the trace may have been cut short
@@ -141,9 +149,9 @@ class _Trace:
         new = np.searchsorted(own, theirs) == np.searchsorted(own, theirs, "right")
         return float(new.mean()) if len(theirs) else 1.0
 
-    def use(self, group: int) -> float:
-        sectors, groups = (1 + np.count_nonzero(np.diff(self._everyones // size)) for size in (1, group))
-        return float(sectors / (group * groups))
+    def pair_use(self) -> float:
+        sectors, pairs = (1 + np.count_nonzero(np.diff(self._everyones // size)) for size in (1, 2))
+        return float(sectors / (2 * pairs))
 
 
 def _by_gap(times: Array, firsts: Array, shares: Array) -> Array:

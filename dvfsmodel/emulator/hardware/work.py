@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.compiler.launch import Kernel
 from dvfsmodel.emulator.execution.bus import Kind, Site, Tally
 from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.expansions import PIPES, Mix, added, is_swap_loop, issued, scaled
-from dvfsmodel.emulator.hardware.machine_code import MachineCode
-from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.compiler.launch import Kernel
 from dvfsmodel.emulator.hardware.latency import Path, Timeline
-from dvfsmodel.emulator.sass.code import read_sass
+from dvfsmodel.emulator.hardware.machine_code import MachineCode
+from dvfsmodel.emulator.hardware.requests import stores_that_leave
+from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.emulator.sass.code import Sass
 from dvfsmodel.emulator.sass.costs import Costs, machine_costs
 from dvfsmodel.ptx.flow import BasicBlock
 from dvfsmodel.ptx.syntax import Instruction
@@ -24,20 +25,21 @@ _SWAP_RETRIES = 1.6  # other warps spoil swaps too
 
 
 class Work:
-    def __init__(self, machine: Machine, kernel: Kernel, gpu: Gpu) -> None:
+    def __init__(self, machine: Machine, sass: Sass | None, kernel: Kernel, gpu: Gpu) -> None:
         self.program, weights = machine.state.program, machine.state.sample.warp_weights
         self.warps = round(weights.sum())
         self._local = machine.state.layout.space.local
         self.code = MachineCode(self.program, machine.state.merged, gpu)
         self.tallies = {site: self._as_issued(site, tally) for site, tally in machine.bus.tallies.items()}
+        self.leaving = stores_that_leave(machine)
         self.runs = {block: float(runs @ weights) for block, runs in machine.runs.items()}
         splits = {block: float(times @ weights) for block, times in machine.splits.items()}
         # For one run of each block.
         self.mixes: dict[BasicBlock, Mix] = {}
         self.paths: dict[BasicBlock, Path] = {}
-        self._sass = read_sass(kernel, self.program, gpu)
-        if self._sass:
-            self._read(machine_costs(self._sass, self.runs, splits, self.code.mixes, gpu.sm))
+        self._has_sass = sass is not None
+        if sass:
+            self._read(machine_costs(sass, self.runs, splits, self.code.mixes, gpu.sm))
         else:
             self._model(splits, kernel.local_bytes - machine.state.layout.stack_bytes, kernel.registers, gpu)
         self.instructions = {block: issued(self.mixes[block]) * runs for block, runs in self.runs.items()}
@@ -54,6 +56,10 @@ class Work:
             flops = {name: count for name, count in self.code.block_mix(block).items() if name not in PIPES}
             self.mixes[block] = added(flops, costs.pipes.get(block, {}))
         self.paths = costs.paths
+        for site, tally in self.tallies.items():  # one wide access may serve several iterations of a loop
+            if site.region.kind == "shared" and site.instruction.opcode in ("ld", "st") and tally.requests:
+                share = min(costs.accesses.get(site.instruction, math.inf) / tally.requests, 1)
+                self.tallies[site] = Tally(*(share * each for each in tally))
         self._spill(costs.spill_loads, costs.spill_stores)
 
     def _model(self, splits: dict[BasicBlock, float], spilt_bytes: int, registers: int, gpu: Gpu) -> None:
@@ -78,7 +84,9 @@ class Work:
         counts: dict[Kind, float] = {"load": loads, "store": stores}
         for kind, count in counts.items():
             if count:
-                self.tallies[Site(_SPILL, self._local, kind)] = Tally(*(count * each for each in _WORD_OF_A_WARP))
+                self.tallies[Site(_SPILL, self._local, kind)] = Tally(
+                    *(count * each for each in _WORD_OF_A_WARP)
+                )
 
     def _as_issued(self, site: Site, tally: Tally) -> Tally:
         if site.instruction in self.code.aggregated:
@@ -109,7 +117,7 @@ class Work:
 
     def uniform_instructions(self) -> float:
         """In machine code they have opcodes of their own, and are not among the integer instructions."""
-        if self._sass:
+        if self._has_sass:
             return 0.0
         return sum(
             runs * self.code.mixes[each].get(pipe, 0)

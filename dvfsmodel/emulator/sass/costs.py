@@ -19,11 +19,12 @@ from dvfsmodel.ptx.syntax import Instruction
 
 
 class Costs(NamedTuple):
-    """Of one run of each block."""
-
+    # Of one run of each block.
     pipes: dict[BasicBlock, Mix]
     paths: dict[BasicBlock, Path]
-    spill_loads: float  # of the whole launch
+    # Of the whole launch.
+    accesses: dict[Instruction, float]  # the machine's loads and stores, by the PTX's
+    spill_loads: float
     spill_stores: float
 
 
@@ -39,16 +40,19 @@ def machine_costs(
     pipes: dict[BasicBlock, Mix] = defaultdict(dict)
     paths: dict[BasicBlock, Array] = defaultdict(lambda: np.zeros(len(Path._fields)))
     spills: dict[int, float] = defaultdict(float)
+    accesses: dict[Instruction, float] = defaultdict(float)
     for block, path in machine_paths(sass, counted).items():
         (times, home), operations = counted[block], sass.operations[block]
         mix: Mix = Counter(each.pipe for each in operations)
         path = path.then(max(issue_cycles(mix, sm) - path.alu_cycles, 0))
-        for each in (each for each in operations if each.opcode in (CALL, LOCAL_LOAD, LOCAL_STORE)):
+        for each in (each for each in operations if each.opcode == CALL or each.pipe == "memory"):
             origin = sass.origin(each)
             if each.opcode == CALL and origin.opcode in ("div", "rem"):
                 mix, path = added(mix, modelled[origin]), path.then(chained(modelled[origin]) / 2)
-            elif each.opcode != CALL and origin.space != "local":
+            elif each.opcode in (LOCAL_LOAD, LOCAL_STORE) and origin.space != "local":
                 spills[each.opcode] += times
+            else:
+                accesses[origin] += times
         if block.loop and operations and is_swap_loop(origin := sass.origin(operations[-1])):
             times *= modelled[origin]["control"]
         if runs.get(home):
@@ -56,4 +60,4 @@ def machine_costs(
             pipes[home] = added(pipes[home], scaled(own, times / runs[home]))
             paths[home] += np.multiply(path, times / runs[home])
     by_block = {block: Path(*path.tolist()) for block, path in paths.items()}
-    return Costs(pipes, by_block, spills[LOCAL_LOAD], spills[LOCAL_STORE])
+    return Costs(pipes, by_block, accesses, spills[LOCAL_LOAD], spills[LOCAL_STORE])

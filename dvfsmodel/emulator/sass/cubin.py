@@ -28,7 +28,10 @@ def listing(cubin: bytes, entry: str) -> Listing | None:
     headers = list(_SECTION.iter_unpack(cubin[table : table + count * _SECTION.size]))
     starts = (headers[names][1] + header[0] for header in headers)
     numbers = {cubin[start : cubin.index(0, start)].decode(): number for number, start in enumerate(starts)}
-    text, relocations = numbers.get(f".text.{entry}"), numbers.get(f".rela{_LINES}", numbers.get(f".rel{_LINES}"))
+    text, relocations = (
+        numbers.get(f".text.{entry}"),
+        numbers.get(f".rela{_LINES}", numbers.get(f".rel{_LINES}")),
+    )
     if not text or not relocations:
         return None
 
@@ -39,7 +42,9 @@ def listing(cubin: bytes, entry: str) -> Listing | None:
     *_, link, entry_bytes = headers[relocations]
     symbols, program = list(_SYMBOL.iter_unpack(contents(link))), contents(numbers[_LINES])
     rows: dict[int, int] = {}
-    for place, kind, *addend in np.frombuffer(contents(relocations), "<u8").reshape(-1, entry_bytes // 8).tolist():
+    for place, kind, *addend in (
+        np.frombuffer(contents(relocations), "<u8").reshape(-1, entry_bytes // 8).tolist()
+    ):
         section, value = symbols[kind >> 32]
         if section == text:
             start = value + sum(addend) + int.from_bytes(program[place : place + 8], "little")
@@ -48,7 +53,9 @@ def listing(cubin: bytes, entry: str) -> Listing | None:
         return None
     words = np.frombuffer(contents(text), "<u8").reshape(-1, 2)
     addresses, lines = np.array(sorted(rows.items())).T
-    return Listing(words, lines[np.searchsorted(addresses, INSTRUCTION_BYTES * np.arange(len(words)), "right") - 1])
+    return Listing(
+        words, lines[np.searchsorted(addresses, INSTRUCTION_BYTES * np.arange(len(words)), "right") - 1]
+    )
 
 
 def _sequence(program: bytes, place: int, address: int) -> Iterator[tuple[int, int]]:

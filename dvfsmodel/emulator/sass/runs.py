@@ -76,7 +76,9 @@ class _Votes:
             return None
         votes = []
         for home, ballots in self._ballots[group].items():
-            times = self._shares[home].get(self._version(group, home)) if home.loop else self._runs.get(home, 0)
+            times = (
+                self._shares[home].get(self._version(group, home)) if home.loop else self._runs.get(home, 0)
+            )
             votes += [Runs(times, home)] * ballots if times is not None else []
         if not votes:
             homes = list(map(self._sass.home, operations)) or self._sass.program.blocks[:1]
@@ -121,7 +123,9 @@ class _Votes:
             left -= shares[version] * size
         shares = {version: share + left / versions.total() for version, share in shares.items()}
         # Threads that leave at different times need different ones of the versions that do the rest.
-        ragged = min(sum(self._splits.get(each, 0) for each in loop.blocks if each.jump in loop.exits) / entries, 1)
+        ragged = min(
+            sum(self._splits.get(each, 0) for each in loop.blocks if each.jump in loop.exits) / entries, 1
+        )
         if len(versions) > 1:
             for version, size in versions.items():
                 shares[version] += ragged * max(min(trips / size, 1) - shares[version], 0)

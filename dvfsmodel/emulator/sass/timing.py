@@ -37,7 +37,9 @@ class _Warp:
                 start, arrivals = self._now, self._arrivals.copy()
                 for operation in self._operations[item]:
                     self._issue(operation)
-                spent = (max(after - before, 0) for after, before in zip(self._now[1:], start[1:], strict=True))
+                spent = (
+                    max(after - before, 0) for after, before in zip(self._now[1:], start[1:], strict=True)
+                )
                 self.paths[item] = Path().then(*spent)
                 join = flow.meeting_points[item]
                 if join in self._runs and self._runs[item].times < self._runs[join].times / 2:
@@ -50,7 +52,9 @@ class _Warp:
             self._now, self._arrivals[board] = max((self._now, *arrivals[:due])), arrivals[due:]
         if operation.scoreboard != NO_SCOREBOARD:
             self._arrivals[operation.scoreboard] += (self._now.then(*_latency(operation)),)
-        self._now = self._now.then(max(operation.stall_cycles, 1) + _BRANCH_CYCLES * (operation.pipe == "control"))
+        self._now = self._now.then(
+            max(operation.stall_cycles, 1) + _BRANCH_CYCLES * (operation.pipe == "control")
+        )
 
 
 def _latency(operation: Operation) -> tuple[float, float, float]:
