@@ -27,7 +27,8 @@ def buffer_sizes(launch: Launch, gpu: Gpu) -> dict[str, int]:
     """Bytes by buffer name that let the whole grid run, given MARGIN_BYTES on either side.
 
     The sample holds the ends of the grid and of each loop, where regular addresses are highest. Those that
-    wrap round, come from data or are not highest in the last block may peak anywhere, so their buffers are doubled.
+    wrap round, come from data or are not highest in the last block may peak anywhere, so their buffers are
+    doubled.
     """
     machine = Survey(launch, gpu).representative_run()
     program, space = machine.state.program, machine.state.layout.space

@@ -26,6 +26,7 @@ L2_SHARES = np.array([0.74, 0.86, 0.94, 1.0, 1.04, 1.09, 1.14, 1.22])
 SPLIT_L2 = 8.0, 9.0, 10.0
 COPIES = 1.5, 2.0  # of a sector that one SM uses, and of one that any may
 _KEPT_DIRTY, _MOST_DIRTY = 0.87, 0.43  # of the written sectors that would fit, and of the cache
+_IN_L1 = CACHED | (WRITES - READS)  # stores take room on their way through
 _WINDOW_STEP = 1.1
 _L1_UNIT, _L2_UNIT = 4, 2  # a lone sector takes the room of this many
 
@@ -80,7 +81,7 @@ class Hierarchy:
         self._scratch = streams.written_first()
 
         lines = sum(
-            (unit * self._on_sm(each) for each, unit in streams.rounded_up(CACHED, _L1_UNIT).values()),
+            (unit * self._on_sm(each) for each, unit in streams.rounded_up(_IN_L1, _L1_UNIT).values()),
             0 * windows,
         )
         carved_out = min(resident_blocks * shared_bytes, gpu.sm.shared_kib * 1024) * (

@@ -6,12 +6,14 @@ import numpy as np
 
 from dvfsmodel.emulator.execution.bus import Site
 from dvfsmodel.emulator.execution.machine import Machine
+from dvfsmodel.emulator.memory.coalescing import LINE_BYTES
 from dvfsmodel.emulator.memory.regions import Region
+from dvfsmodel.profiles.profile import SECTOR_BYTES
 
 # As an H100's counters show: stores join only if they follow each other closely, and cover few lines.
 _MOST_LINES_APART, _MOST_JOINED_LINES = 5, 8
-_JOINED = 0.9
-_LEAST_HITS = 4  # fewer may fall on one sector by chance
+_JOINED = 0.8
+_LINE_SECTORS = LINE_BYTES // SECTOR_BYTES
 
 
 def stores_that_leave(machine: Machine) -> dict[Site, float]:
@@ -34,14 +36,15 @@ def stores_that_leave(machine: Machine) -> dict[Site, float]:
 
 
 def hottest_share(machine: Machine, region: Region) -> float:
-    """Of a buffer's atomics, those on the sector that blocks all over the grid update most."""
+    """Of a buffer's atomics, those on a sector of the line that blocks all over the grid update most."""
     touches = [each for each in machine.bus.trace if each.site[1:] == (region, "atomic")]
     if not touches:
         return 0.0
     sectors = np.concatenate([each.sectors.numbers + each.shift for each in touches])
     slots = np.concatenate([each.sectors.warps for each in touches]) // machine.state.sample.block_warps
-    _, numbers = np.unique(sectors, return_inverse=True)
+    _, numbers = np.unique(sectors // _LINE_SECTORS, return_inverse=True)
     is_late = slots > np.median(slots)
     early, late = (np.bincount(numbers[half], minlength=numbers.max() + 1) for half in (~is_late, is_late))
     hits = np.minimum(early, late).max()
-    return float(2 * hits / len(sectors)) if hits >= _LEAST_HITS else 0.0
+    beyond_chance = max(hits - 2 * np.sqrt(hits), 0)
+    return float(2 * beyond_chance / len(sectors) / _LINE_SECTORS)

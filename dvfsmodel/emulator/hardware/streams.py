@@ -138,9 +138,10 @@ class _Trace:
         self._everyones = np.sort(sectors)
         spans = [np.ptp(np.clip(own, low, high)) + 1 if len(own) else 0 for own in self._by_block]
         self.block_span = max(float(np.average(spans, weights=sample.weights * sample.is_busy)), 1e-9)
-        lows = np.array([own[0] for own in self._by_block if len(own)])
+        ends = np.array([own[[0, -1]].clip(low, high) for own in self._by_block if len(own)])
+        lows, highs = (ends[1:-1] if len(ends) > 4 else ends).T  # a periodic mesh joins the first to the last
         # The grid covers many times a block's span, and no block starts far behind an earlier one.
-        self.advances = bool((np.maximum.accumulate(lows) - lows).max() <= max(spans) < self.span / 8)
+        self.advances = bool((np.maximum.accumulate(lows) - lows).max() <= (highs - lows).max() + 1 < self.span / 8)
 
     def novelty(self, axis: int) -> float:
         own = self._by_block[self._sample.pivot]

@@ -25,16 +25,12 @@ _OPCODES = {
     "control": [BRANCH, JUMP_TABLE, CALL, EXIT, RETURN],
     "memory": [
         *SHARED_ACCESSES,
-        *range(0x15E, 0x182),
-        LOCAL_LOAD,
-        0x185,
-        0x186,
-        LOCAL_STORE,
-        0x18A,
-        0x18B,
-        0x18E,
-    ]
-    + [*range(0x198, 0x1A1), 0x1A3, 0x1A6, 0x1A8, 0x1A9, 0x1AE, 0x1AF],
+        *range(0x15E, 0x182),  # textures, and loads
+        *(LOCAL_LOAD, LOCAL_STORE, 0x185, 0x186),
+        *(0x18A, 0x18B, 0x18E, 0x1A3, 0x1A6, 0x1A8, 0x1A9),  # atomics
+        *range(0x198, 0x1A1),  # surfaces
+        *(0x1AE, 0x1AF),  # asynchronous copies
+    ],
     "shuffle": [0x03A, 0x189, 0x1A1, 0x1C4],
     "barrier": [0x11D],
 }

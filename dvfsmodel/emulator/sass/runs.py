@@ -1,7 +1,7 @@
 """How often each block of machine code runs, from how often the PTX's blocks did.
 
-ptxas copies blocks when it unrolls, merges them when it predicates, and moves single instructions between them.
-So the instructions of a machine block vote, each for its copy's share of the runs of its PTX block.
+ptxas copies blocks when it unrolls, merges them when it predicates, and moves single instructions between
+them. So the instructions of a machine block vote, each for its copy's share of the runs of its PTX block.
 """
 
 from collections import Counter, defaultdict
@@ -67,7 +67,7 @@ class _Votes:
                 copies[home].setdefault(key, Counter())[self._version(group, home)] += 1
                 if each.pipe == "control" or not each.is_conditional:
                     self._ballots[group][home] += _TRUST.get(each.pipe, _USUAL_TRUST)
-        self._shares = {home: self._shared_out(home, own) for home, own in copies.items() if home.loop}
+        self._shares = {home: self._shared_out(home, home.loop, own) for home, own in copies.items() if home.loop}
 
     def of(self, group: _Group, before: list[Runs]) -> Runs | None:
         operations = self._operations(group)
@@ -104,10 +104,9 @@ class _Votes:
         return loop if loop and home.loop and self._depths[loop] >= self._depths[home.loop] else group
 
     def _shared_out(
-        self, home: BasicBlock, copies: dict[tuple[int, int, str], Counter[_Version]]
+        self, home: BasicBlock, loop: Loop, copies: dict[tuple[int, int, str], Counter[_Version]]
     ) -> dict[_Version, float]:
         """The runs of each version of a loop. The largest takes all that it can, and leaves the rest."""
-        assert (loop := home.loop)
         not_hoisted = {key: own for key, own in copies.items() if any(isinstance(v, Loop) for v in own)}
         typical: list[Counter[_Version]] = []
         for (*_, pipe), own in (not_hoisted or copies).items():
