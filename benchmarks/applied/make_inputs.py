@@ -97,6 +97,13 @@ def launches(inputs, file, kernel, layout, largest, *words):
         }
 
 
+def entries(folder, inputs):
+    for section in (folder / "launches.txt").read_text().split("\n\n")[1:]:
+        file, *lines = section.splitlines()
+        for line in lines:
+            yield from launches(inputs, file, *line.split())
+
+
 def main():
     (FOLDER / "inputs").mkdir(exist_ok=True)
     for kind in GRAPH_KINDS:
@@ -104,11 +111,8 @@ def main():
             for name, values in graph(kind, nodes).items():
                 np.save(FOLDER / "inputs" / f"{kind}_{nodes}_{name}.npy", values.astype(np.int32))
     for folder, inputs in (FOLDER, "inputs"), (FOLDER / "unstudied", "../inputs"):
-        entries = []
-        for section in (folder / "launches.txt").read_text().split("\n\n")[1:]:
-            file, *lines = section.splitlines()
-            entries += [json.dumps(each) for line in lines for each in launches(inputs, file, *line.split())]
-        (folder / "manifest.json").write_text('{"kernels": [\n' + ",\n".join(entries) + "\n]}\n")
+        lines = map(json.dumps, entries(folder, inputs))
+        (folder / "manifest.json").write_text('{"kernels": [\n' + ",\n".join(lines) + "\n]}\n")
 
 
 if __name__ == "__main__":

@@ -177,9 +177,9 @@ def test_a_long_chain_of_pointers_misses_all_along():
     assert counted.emulation.path_cold_dram_trips > 400_000
 
 
-def test_spilled_registers_go_to_local_memory():
+def test_without_machine_code_spilled_registers_go_to_local_memory():
     launch = cuda_launch("own_count", 1, 32, scale=100)
-    spilling = emulate(replace(launch, kernel=replace(launch.kernel, local_bytes=8)), H100)
+    spilling = emulate(replace(launch, kernel=replace(launch.kernel, local_bytes=8, cubin=None)), H100)
     assert emulate(launch, H100).emulation.local_instructions == 0
     assert spilling.l2_write_bytes == 128 + 64 * spilling.emulation.local_instructions > 128
 

@@ -141,7 +141,9 @@ class _Trace:
         ends = np.array([own[[0, -1]].clip(low, high) for own in self._by_block if len(own)])
         lows, highs = (ends[1:-1] if len(ends) > 4 else ends).T  # a periodic mesh joins the first to the last
         # The grid covers many times a block's span, and no block starts far behind an earlier one.
-        self.advances = bool((np.maximum.accumulate(lows) - lows).max() <= (highs - lows).max() + 1 < self.span / 8)
+        self.advances = bool(
+            (np.maximum.accumulate(lows) - lows).max() <= (highs - lows).max() + 1 < self.span / 8
+        )
 
     def novelty(self, axis: int) -> float:
         own = self._by_block[self._sample.pivot]

@@ -74,7 +74,9 @@ class Work:
             code.mixes[block.instructions[0]] = added(code.mixes[block.instructions[0]], {"other": 2 * words})
             self._spill(words * self.runs[block], words * self.runs[block])
         self.mixes = {block: code.block_mix(block) for block in self.runs}
-        self.code_instructions = sum(issued(mix) * code.unrolling.get(block, 1) for block, mix in self.mixes.items())
+        self.code_instructions = sum(
+            issued(mix) * code.unrolling.get(block, 1) for block, mix in self.mixes.items()
+        )
         timeline = Timeline(code, self.runs, gpu.sm, registers)
         for flow in self.program.flows.values():
             timeline.walk(flow.body, flow)

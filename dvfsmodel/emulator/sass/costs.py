@@ -61,4 +61,11 @@ def machine_costs(
             pipes[home] = added(pipes[home], scaled(own, times / runs[home]))
             paths[home] += np.multiply(path, times / runs[home])
     by_block = {block: Path(*path.tolist()) for block, path in paths.items()}
-    return Costs(pipes, by_block, accesses, spills[LOCAL_LOAD], spills[LOCAL_STORE], sum(len(sass.operations[block]) for block in counted))
+    return Costs(
+        pipes,
+        by_block,
+        accesses,
+        spills[LOCAL_LOAD],
+        spills[LOCAL_STORE],
+        sum(len(sass.operations[block]) for block in counted),
+    )

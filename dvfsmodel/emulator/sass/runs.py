@@ -23,6 +23,7 @@ _LONGEST_SLOW_CALL = 12  # instructions that pass a division's operands
 
 _Group = tuple[BasicBlock, ...]  # of machine code, that a warp runs equally often
 _Version = Loop | _Group  # of an unrolled loop
+_Copies = dict[tuple[int, int, str], Counter[_Version]]  # of each instruction, by its line, opcode and pipe
 
 
 class Runs(NamedTuple):
@@ -59,21 +60,32 @@ class _Votes:
         self._sass, self._runs, self._splits = sass, runs, splits
         flows = *sass.flows, *sass.program.flows.values()
         self._depths = dict(_depths([item for flow in flows for item in flow.body]))
+        self._predecessors = {block: flow.predecessors[block] for flow in flows for block in flow.blocks}
         self._ballots: dict[_Group, Counter[BasicBlock]] = defaultdict(Counter)
-        copies: dict[BasicBlock, dict[tuple[int, int, str], Counter[_Version]]] = defaultdict(dict)
+        copies: dict[BasicBlock, _Copies] = defaultdict(dict)
         for group in groups:
             for each in filter(self._stands_for_one, self._operations(group)):
                 home, key = sass.home(each), (each.line, each.opcode, each.pipe)
                 copies[home].setdefault(key, Counter())[self._version(group, home)] += 1
                 if each.pipe == "control" or not each.is_conditional:
                     self._ballots[group][home] += _TRUST.get(each.pipe, _USUAL_TRUST)
-        self._shares = {home: self._shared_out(home, home.loop, own) for home, own in copies.items() if home.loop}
+        self._shares: dict[BasicBlock, dict[_Version, float]] = {}
+        for loop in dict.fromkeys(home.loop for home in copies if home.loop):
+            homes = [home for home in loop.blocks if home.loop is loop and home in copies]
+            is_unrolled = (
+                _typical({key: own for home in homes for key, own in copies[home].items()}).total() > 1
+            )
+            for home in homes:
+                versions = _typical(copies[home])
+                self._shares[home] = self._shared_out(
+                    home, loop, versions if is_unrolled else Counter(list(versions))
+                )
 
     def of(self, group: _Group, before: list[Runs]) -> Runs | None:
         operations = self._operations(group)
-        called = (self._sass.origin(each) for each in operations if each.opcode == CALL)
-        if len(operations) <= _LONGEST_SLOW_CALL and any(each.type in FLOATS for each in called):
-            return None
+        for each in (self._sass.origin(each) for each in operations if each.opcode == CALL):
+            if each.has("sync") or (each.type in FLOATS and len(operations) <= _LONGEST_SLOW_CALL):
+                return None  # for a warp that has come apart, or a division of unusual numbers
         votes = []
         for home, ballots in self._ballots[group].items():
             times = (
@@ -95,7 +107,7 @@ class _Votes:
         """Whether it is the only instruction of its kind that its PTX instruction becomes."""
         origin, pipe = self._sass.origin(operation), operation.pipe
         if pipe == "control":
-            return operation.is_conditional and origin.opcode == "bra"
+            return operation.is_conditional and origin.opcode == "bra" and origin.guard is not None
         pipe = "integer" if pipe == "multiply" and origin.opcode in ("add", "sub", "shl") else pipe
         return origin.line == operation.line and pipe != "other" and expansion(origin).get(pipe) == 1
 
@@ -103,18 +115,10 @@ class _Votes:
         loop = group[0].loop
         return loop if loop and home.loop and self._depths[loop] >= self._depths[home.loop] else group
 
-    def _shared_out(
-        self, home: BasicBlock, loop: Loop, copies: dict[tuple[int, int, str], Counter[_Version]]
-    ) -> dict[_Version, float]:
+    def _shared_out(self, home: BasicBlock, loop: Loop, versions: Counter[_Version]) -> dict[_Version, float]:
         """The runs of each version of a loop. The largest takes all that it can, and leaves the rest."""
-        not_hoisted = {key: own for key, own in copies.items() if any(isinstance(v, Loop) for v in own)}
-        typical: list[Counter[_Version]] = []
-        for (*_, pipe), own in (not_hoisted or copies).items():
-            typical += [own] * (1 if pipe == "control" else 2 * _TRUST.get(pipe, _USUAL_TRUST))
-        versions = sorted(typical, key=Counter.total)[len(typical) // 2]
-
-        outside = (each for each in self._sass.program.blocks if each not in loop.members)
-        entries = sum(self._runs.get(each, 0) for each in outside if loop.header in each.successors) or 1
+        outside = (each for each in self._predecessors[loop.header] if each not in loop.members)
+        entries = sum(self._runs.get(each, 0) for each in outside) or 1
         trips = left = self._runs.get(loop.header, 0) / entries
         shares = {}
         for version, size in versions.most_common():
@@ -129,6 +133,15 @@ class _Votes:
             for version, size in versions.items():
                 shares[version] += ragged * max(min(trips / size, 1) - shares[version], 0)
         return {version: share * self._runs.get(home, 0) / (trips or 1) for version, share in shares.items()}
+
+
+def _typical(copies: _Copies) -> Counter[_Version]:
+    """How many copies of the code each version holds, by the median instruction."""
+    not_hoisted = {key: own for key, own in copies.items() if any(isinstance(each, Loop) for each in own)}
+    ranked: list[Counter[_Version]] = []
+    for (*_, pipe), own in (not_hoisted or copies).items():
+        ranked += [own] * (1 if pipe == "control" else 2 * _TRUST.get(pipe, _USUAL_TRUST))
+    return sorted(ranked, key=Counter.total)[len(ranked) // 2]
 
 
 def _depths(body: list[BasicBlock | Loop], depth: int = 1) -> Iterator[tuple[Loop, int]]:
