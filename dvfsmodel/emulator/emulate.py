@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Launch
 from dvfsmodel.compiler.occupancy import round_up
@@ -68,7 +70,7 @@ def _highest_in_last_block(machine: Machine) -> set[Region]:
     sample, extents = machine.state.sample, machine.bus.extents
     if len(sample.places) == math.prod(sample.grid):
         return set(extents)
-    last = sample.is_busy.nonzero()[0][-1]
+    last = np.flatnonzero(sample.is_busy)[-1]
     return {
         touch.site.region
         for touch in machine.bus.trace

@@ -42,7 +42,7 @@ class _Warp:
                 )
                 self.paths[item] = Path().then(*spent)
                 join = flow.meeting_points[item]
-                if join in self._runs and self._runs[item].times < self._runs[join].times / 2:
+                if join and join in self._runs and self._runs[item].times < self._runs[join].times / 2:
                     self._now, self._arrivals = start, arrivals  # most warps go round it, and wait later
 
     def _issue(self, operation: Operation) -> None:
