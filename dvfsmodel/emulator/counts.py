@@ -127,7 +127,6 @@ def _emulation(machine: Machine, work: Work, buffers: dict[Region, BufferTraffic
         float_logic_instructions=pipes["float_logic"],
         uniform_instructions=work.uniform_instructions(),
         tensor_cycles=pipes["tensor_work"] / max(gpu.sm.tensor_flops, 1),
-        code_instructions=work.code_instructions,
         **critical_path(machine, work, buffers, gpu),
     )
     rounded: dict[str, Any] = {name: float(f"{value:.12g}") for name, value in fields.items()}
