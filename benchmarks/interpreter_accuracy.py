@@ -10,14 +10,15 @@ from dvfsmodel.readers.read import read_profiles
 DATA = Path(__file__).parents[1] / "data"
 
 
-def errors(warm: str, cold: str) -> pd.DataFrame:
+def errors(warm: str, cold: str | None = None) -> pd.DataFrame:
     """In percent, by kernel."""
     interpreted = read_profiles([DATA / "h100" / f"{warm}-emulated.csv"])
-    of_warm, of_cold = (
-        score_counts(read_profiles([DATA / "h100" / f"{name}.csv"]) + interpreted).set_index("kernel")
-        for name in (warm, cold)
-    )
-    return of_warm.rename(columns={"dram_bytes": "warm_dram_bytes"}).assign(dram_bytes=of_cold["dram_bytes"])
+
+    def against(name: str) -> pd.DataFrame:
+        return score_counts(read_profiles([DATA / "h100" / f"{name}.csv"]) + interpreted).set_index("kernel")
+
+    of_warm = against(warm).rename(columns={"dram_bytes": "warm_dram_bytes"})
+    return of_warm.assign(dram_bytes=against(cold)["dram_bytes"]) if cold else of_warm
 
 
 def main() -> None:
@@ -26,9 +27,15 @@ def main() -> None:
     sets = {
         "held-out": errors("held-out/real", "cold/held-out"),
         "frozen": real[is_frozen],
+        "unstudied": errors("unstudied"),
         "open": real[~is_frozen],
+        "applied": errors("applied"),
     }
-    print(pd.concat({name: each.quantile([0.5, 0.9]).T for name, each in sets.items()}, axis=1).round(1))
+    print(
+        pd.concat({name: each.quantile([0.5, 0.9]).T for name, each in sets.items()}, axis=1)
+        .round(1)
+        .to_string()
+    )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,6 @@ from pathlib import Path
 PROGRAMS = Path(__file__).with_name("programs")
 MEASURED = PROGRAMS / "measured.csv"
 TARGET_ERROR = 0.15
-LAUNCH_MS = 0.0013  # a launch into a stream takes this much longer than one that is replayed in a graph
 NCU = (
     "ncu --clock-control none --cache-control none --metrics gpu__time_duration.sum --csv --print-units base"
 )
@@ -56,7 +55,7 @@ def score() -> None:
     model = dvfsmodel.load("h100")
     with MEASURED.open() as file:
         rows = list(csv.DictReader(file))
-    errors, errors_with_launches = [], []
+    errors = []
     print("program          launches  counts   shapes  measured ms  predicted   error")
     for program in dict.fromkeys(row["program"] for row in rows):
         truth, found = Counter(), Counter()
@@ -69,14 +68,12 @@ def score() -> None:
             predicted_ms += profile.launches * model.curve(profile).time_ms(1980, 2619)
         measured_ms = sum(float(row["total_ms"]) for row in own)
         errors.append(predicted_ms / measured_ms - 1)
-        errors_with_launches.append((predicted_ms + LAUNCH_MS * found.total()) / measured_ms - 1)
         counts = "exact" if found.total() == truth.total() else "wrong"
         shapes = "exact" if found == truth else "sampled" if found.keys() < truth.keys() else "wrong"
         figures = f"{measured_ms:13.4f}{predicted_ms:11.4f}{errors[-1]:+8.1%}"
         print(f"{program:16}{truth.total():9}{counts:>8}{shapes:>9}{figures}")
-    for title, some in ("Kernel times alone", errors), ("With the cost of launching", errors_with_launches):
-        mean, median = statistics.mean(map(abs, some)), statistics.median(map(abs, some))
-        print(f"{title}: mean error {mean:.1%} (target {TARGET_ERROR:.0%}), median {median:.1%}.")
+    mean, median = statistics.mean(map(abs, errors)), statistics.median(map(abs, errors))
+    print(f"Mean error {mean:.1%} (target {TARGET_ERROR:.0%}), median {median:.1%}.")
 
 
 if __name__ == "__main__":

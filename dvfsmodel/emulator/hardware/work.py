@@ -55,7 +55,7 @@ class Work:
         for block in self.runs:  # only the PTX tells which threads do the arithmetic
             flops = {name: count for name, count in self.code.block_mix(block).items() if name not in PIPES}
             self.mixes[block] = added(flops, costs.pipes.get(block, {}))
-        self.paths, self.code_instructions = costs.paths, float(costs.code_instructions)
+        self.paths = costs.paths
         for site, tally in self.tallies.items():  # one wide access may serve several iterations of a loop
             if site.region.kind == "shared" and site.instruction.opcode in ("ld", "st") and tally.requests:
                 share = min(costs.accesses.get(site.instruction, math.inf) / tally.requests, 1)
@@ -74,9 +74,6 @@ class Work:
             code.mixes[block.instructions[0]] = added(code.mixes[block.instructions[0]], {"other": 2 * words})
             self._spill(words * self.runs[block], words * self.runs[block])
         self.mixes = {block: code.block_mix(block) for block in self.runs}
-        self.code_instructions = sum(
-            issued(mix) * code.unrolling.get(block, 1) for block, mix in self.mixes.items()
-        )
         timeline = Timeline(code, self.runs, gpu.sm, registers)
         for flow in self.program.flows.values():
             timeline.walk(flow.body, flow)

@@ -26,7 +26,6 @@ class Costs(NamedTuple):
     accesses: dict[Instruction, float]  # the machine's loads and stores, by the PTX's
     spill_loads: float
     spill_stores: float
-    code_instructions: int
 
 
 def machine_costs(
@@ -61,11 +60,4 @@ def machine_costs(
             pipes[home] = added(pipes[home], scaled(own, times / runs[home]))
             paths[home] += np.multiply(path, times / runs[home])
     by_block = {block: Path(*path.tolist()) for block, path in paths.items()}
-    return Costs(
-        pipes,
-        by_block,
-        accesses,
-        spills[LOCAL_LOAD],
-        spills[LOCAL_STORE],
-        sum(len(sass.operations[block]) for block in counted),
-    )
+    return Costs(pipes, by_block, accesses, spills[LOCAL_LOAD], spills[LOCAL_STORE])
