@@ -50,7 +50,8 @@ def hopper():
         frozen, others = halves(ours(gpu.name, "real*.csv"))
         tables[f"{gpu.name} frozen"] = score_shipped(frozen, gpu)
         tables[f"{gpu.name} open"] = score_shipped(others, gpu)
-    tables["h100 applied"] = score_shipped(ours("h100", "applied*.csv"), H100)
+    for name in "unstudied", "applied":
+        tables[f"h100 {name}"] = score_shipped(ours("h100", f"{name}*.csv"), H100)
     tables["h100 synthetic"] = score_shipped(synthetic, H100)
     frozen, _ = halves(ours("h100", "real*.csv"))
     for name, real in ("held-out", held_out), ("frozen", frozen):
@@ -86,7 +87,8 @@ def moved():
         for name, half in zip(("frozen", "open"), halves(ours(here.name, "real.csv")), strict=True):
             scores = score_retargeting(half, here, ours(there.name, "real.csv"), there)
             tables[f"{here.name} to {there.name}, {name}"] = scores[scores["method"] != "ratio of peak rates"]
-    return summary(tables)
+    scores = score_retargeting(ours("h100", "applied.csv"), H100, ours("h200", "applied.csv"), H200)
+    return summary(tables | {"h100 to h200, applied": scores[scores["method"] != "ratio of peak rates"]})
 
 
 def generations():

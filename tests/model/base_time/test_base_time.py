@@ -100,12 +100,13 @@ def test_a_card_without_data_or_without_an_entry_has_a_wider_interval():
     assert measured < listed < guessed
 
 
-def test_a_stream_has_a_narrower_interval_than_a_kernel_that_waits():
+def test_the_interval_widens_from_a_stream_to_a_kernel_that_waits_to_one_that_l2_limits():
     stream, chase = counted(dram_bytes_per_warp=2048), counted(1, dram_bytes_per_warp=128_000)
-    _, [sure, unsure] = untrained().estimate(
-        [interpreted(stream), interpreted(chase, path_dram_trips=1000)], V100
-    )
-    assert 2 * sure < unsure
+    others = [interpreted(chase, path_dram_trips=1000), interpreted(stream, warm_dram_read_bytes=0)]
+    h100 = get_gpu("h100")
+    _, [sure, waiting, cached] = untrained(h100).estimate([interpreted(stream), *others], h100)
+    assert sure < waiting < cached
+    assert 2 * sure < cached
 
 
 @pytest.mark.parametrize("algo", ["gbdt", "svr"])
