@@ -20,6 +20,7 @@ from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.elementwise import anywhere, clip, maximum
 
 LEARNT = ("core", "dram", "waiting", "fixed", "sharpness", "host")
+STEP_UNITS = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])  # stored learners rely on these
 MAX_SVR_EXAMPLES = 1000  # its time to fit grows with their square, and its time to predict with their number
 # One setting for all data.
 GBDT = {
@@ -44,14 +45,14 @@ class Learners(dict[str, Learner]):
         return together(list(self.values()))
 
     @cached_property
-    def spreads(self) -> Floats:
+    def units(self) -> Floats:
         """A row for each learner: what a step of 1 adds to the shape."""
-        return np.diag(SHAPE_SPREAD)[[SHAPE.index(name) for name in self]]
+        return np.diag(STEP_UNITS)[[SHAPE.index(name) for name in self]]
 
 
 @dataclass(frozen=True)
 class Correction:
-    learners: Learners  # of steps in the shape, in its spreads
+    learners: Learners  # of steps in the shape, in `STEP_UNITS`
     features: int  # how many they read, from the first
     trust: Sequence[float] = (1.0,) * len(Level)  # the share of each step that is taken, by level
 
@@ -74,7 +75,7 @@ class Correction:
         steps, shares = np.zeros(shapes.shape[::-1]), np.array(self.trust)[seen.level]
         if anywhere(trusted := shares > 0):
             features = _features(seen, shapes)[trusted][:, : self.features]
-            steps[trusted] = self.learners.predict(features).T @ self.learners.spreads
+            steps[trusted] = self.learners.predict(features).T @ self.learners.units
         return np.asarray(steps.T * shares)
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,7 +107,8 @@ def _own_steps(examples: Examples, shapes: Floats) -> tuple[Floats, Floats]:
     covariance = np.linalg.inv(stiffness * SHAPE_SPREAD * SHAPE_SPREAD[:, None] + np.eye(len(SHAPE)))
     # A sweep that never reaches a limit says next to nothing about it.
     shown = 1.02 - covariance.diagonal(axis1=1, axis2=2)
-    return (covariance @ (pull * SHAPE_SPREAD)[..., None])[..., 0].T, shown.T
+    steps = (covariance @ (pull * SHAPE_SPREAD)[..., None])[..., 0] * SHAPE_SPREAD / STEP_UNITS
+    return steps.T, shown.T
 
 
 def _features(seen: Signals, shapes: Floats) -> Floats:

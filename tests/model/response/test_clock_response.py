@@ -7,9 +7,12 @@ import pytest
 
 from dvfsmodel.catalogue.entries import catalogue
 from dvfsmodel.model.response.clock_response import ClockResponse
+from dvfsmodel.model.response.correction import Correction
 from dvfsmodel.model.response.levels import Level
 from dvfsmodel.model.response.reduction import reduced
+from dvfsmodel.model.response.signals import signals
 from dvfsmodel.model.settings import ALGORITHMS, Settings
+from dvfsmodel.profiles.columns import Columns
 from dvfsmodel.profiles.profile import NUMERIC_FIELDS, Profile
 from tests.model.response.cards import FMA, STREAM, V100, curve, kernel, suite, swept
 
@@ -162,3 +165,12 @@ def test_a_stored_response_that_is_older_than_a_parameter_does_without_it():
     del stored["errors"]["estimate"]
     older = ClockResponse.from_dict(stored).to_dict()["parameters"]
     assert set(older["sharpness_by_occupancy"]) == {0} and np.exp(older["round_trips"]).max() < 1e-8
+
+
+def test_a_stored_learners_steps_keep_their_size():
+    one = {"algo": "gbdt", "features": 11, "intercept": 0.0, "trees": [[0, 0.5, True, 1.0, 1.0]]}
+    names = "core", "dram", "waiting", "fixed", "sharpness", "host"
+    stored = {"learners": dict.fromkeys(names, one), "features": 11, "trust": [1.0] * len(Level)}
+    seen = signals(Columns([STREAM]), V100)
+    steps = Correction.from_dict(stored).steps(seen, CARRIED.shapes(seen))
+    assert steps.ravel() == pytest.approx([0.12, 0.06, 2.0, 0.6, 0.5, 0, 0, 0.4])
