@@ -114,3 +114,9 @@ def test_a_periodic_mesh_is_read_once():
     index = (np.arange(n) + np.random.default_rng(0).integers(-200, 200, n)) % n
     counted = emulate(launch("gathers_nearby", n // 256, 256, index=index.astype(np.int32)), H100)
     assert counted.emulation.warm_dram_read_bytes < 1.1 * (64 + 4) * n
+
+
+def test_a_load_that_branches_share_counts_for_each():
+    branching = applied("multigrid_prolong/1")
+    modelled = emulate(replace(branching, kernel=replace(branching.kernel, cubin=None)), H100)
+    assert emulate(branching, H100).global_load_sectors == modelled.global_load_sectors

@@ -15,6 +15,7 @@ from dvfsmodel.ptx.syntax import Function, Instruction, Register, Symbol
 
 _GUARD = Register("guard", "pred")
 _NO_PIECE = -1
+_SPACES = "global", "shared", "local"
 
 
 class Sass:
@@ -47,12 +48,19 @@ class Sass:
         for each in (each for own in self.operations.values() for each in own if each.pipe == "memory"):
             line = self.origin(each).line
             widths[line] = max(widths.get(line, 0), each.access_bytes)
-        return {
-            access: (access.addresses[0].offset, width)
-            for access in self._in_order
-            if access.opcode in ("ld", "st") and access.space in ("global", "shared", "local")
-            if not 0 < (width := widths.get(access.line, 0)) <= access_bytes(access)
-        }
+        merged: Accesses = {}
+        for block in self.program.blocks:
+            own = [
+                each for each in block.instructions if each.opcode in ("ld", "st") and each.space in _SPACES
+            ]
+            kept = {(each.opcode, each.space) for each in own if each.line in widths}
+            for each in own:
+                width = widths.get(each.line, 0)
+                # One instruction may serve two branches, and then the traffic of each still counts.
+                is_gone = not width and (each.space != "global" or (each.opcode, each.space) in kept)
+                if is_gone or width > access_bytes(each):
+                    merged[each] = each.addresses[0].offset, width
+        return merged
 
     def _flow(self, operations: list[Operation], entry: int) -> Flow:
         """Each block becomes one instruction of a PTX function, with its number for a line."""
