@@ -22,7 +22,6 @@ from dvfsmodel.model.settings import Settings
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.training.priors import retargeting
 from dvfsmodel.training.priors.base_time_errors import (
-    UNSTUDIED,
     fitted_errors,
     misses_of,
     new_card_errors,
@@ -39,7 +38,7 @@ OURS = ("synthetic", "real", "applied")
 def sources() -> list[Source]:
     frozen = (shipped("data") / "frozen.txt").read_text(encoding="utf-8").split()
     ours = [measured(card, f"{kind}*.csv") for card in ("h100", "h200") for kind in OURS]
-    ours.append(measured("h100", f"{UNSTUDIED}*.csv"))
+    ours.append(measured("h100", "unstudied*.csv"))
 
     theirs = [
         public("wang-chu", f"{card}-{kind}*-Performance.csv")

@@ -19,7 +19,6 @@ from dvfsmodel.training.priors.error_terms import fitted_terms
 from dvfsmodel.training.priors.sources import Source
 
 View = Callable[[Profile], Profile] | None  # what of a kernel's counts the model is shown
-UNSTUDIED = "unstudied"
 _TERMS = ("always", "beside_dram", "idle", "cached")
 _TERMS_FROM_SOURCE = (*_TERMS, "uneven", "unknown")
 
@@ -33,9 +32,6 @@ class Misses(NamedTuple):
     drivers: Floats
     weights: Floats
     is_real: Floats
-    is_fresh: (
-        Floats  # from source: of the set that the interpreter was not developed on, as no user's kernel is
-    )
     families: Floats
     generations: Floats
 
@@ -50,10 +46,8 @@ class Misses(NamedTuple):
 
     def fitted(self, start: Errors, terms: Sequence[str], weights: Floats, share: float) -> Errors:
         left = self.physical - share * self.corrections
-        is_fresh = weights * self.is_fresh
-        scaling = is_fresh if is_fresh.any() else weights
         return fitted_terms(
-            start, terms, lambda each: each.of(self.drivers), left, self.families, weights, scaling
+            start, terms, lambda each: each.of(self.drivers), left, self.families, weights, weights
         )
 
 
@@ -119,7 +113,6 @@ def _misses(trial: Trial, kind: str, view: View) -> Iterator[Misses]:
                 learnt.drivers(timed),
                 timed.weights,
                 np.array([not kernel.synthetic for kernel in timed.columns.profiles]),
-                np.full(len(misses), kind == "source" and UNSTUDIED in source.name),
                 np.array(timed.families),
                 np.full(len(misses), source.gpu.generation),
             )
