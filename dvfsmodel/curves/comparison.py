@@ -112,7 +112,9 @@ class Comparison:
         ratio, least_ratio, most_ratio = _with_bounds(energy_mj / self._energy_mj(self.reference), error)
         return {
             "power_w": power_w,
-            "power_low_w": power_w / np.exp(run.power_error()),
+            "power_low_w": np.maximum(
+                power_w / np.exp(run.power_error()), np.minimum(run.least_w(), power_w)
+            ),
             "power_high_w": run.power_high_w(),
             "energy_mj": energy_mj,
             "energy_saving": 1 - ratio,

@@ -48,6 +48,7 @@ class PowerCurve(NamedTuple):
     peak_ratio: Values = 1.0  # above idle, the power of its busy stretches over its mean power
     lowest_mhz: Values = 0.0  # no limit pushes it under this clock, nor under the card's lowest
     hold_error_scale: Values = HOLD_ERROR_SCALE  # of the error of time that a lower limit adds
+    least_w: Values = 0.0  # idle at the card's lowest clocks: no interval reaches under it
 
     def running_mhz(self, core_mhz: Values, mem_mhz: Values) -> Values:
         """The clock that the card holds. One ceiling serves all memory clocks, so time never rises."""

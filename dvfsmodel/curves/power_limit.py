@@ -7,7 +7,7 @@ import numpy as np
 from dvfsmodel.curves.clocks import Values, plain
 from dvfsmodel.curves.power_curve import NO_LIMIT, READING_ERROR, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
-from dvfsmodel.profiles.elementwise import anywhere, isnan, maximum, minimum, where
+from dvfsmodel.profiles.elementwise import anywhere, clip, isnan, maximum, minimum, where
 
 FURTHEST_CLOCK = 1.25  # of the card's top one: what-ifs may go past it
 LOWEST_CLOCK = 0.07  # of the clock that was asked for: no card goes lower
@@ -70,6 +70,11 @@ def held_mhz(
         found_mhz = start_mhz + span_mhz * under
         start_mhz = start_mhz + span_mhz * minimum(np.floor(under), steps - 1)
     return where(found_mhz > furthest_mhz - 1e-6, NO_LIMIT, found_mhz)
+
+
+def busy_share(busy_ms: Values, wall_ms: Values, paused_ms: float = 0.0) -> Values:
+    """What a timeline's mean power has of its kernels' power above idle. A limit leaves long pauses out."""
+    return busy_ms / clip(busy_ms, wall_ms - paused_ms, wall_ms)
 
 
 def shares_under(rising: Values, limit: Values) -> Values:

@@ -9,6 +9,7 @@ import numpy as np
 from dvfsmodel.curves.clocks import Values, plain
 from dvfsmodel.curves.fleet import Fleet
 from dvfsmodel.curves.power_curve import NO_LIMIT
+from dvfsmodel.curves.power_limit import busy_share
 from dvfsmodel.curves.run import KernelRun
 from dvfsmodel.profiles.timeline import RUN_ERROR
 
@@ -73,12 +74,7 @@ class ProgramRun:
 
     def peak_w(self) -> Values:
         """What the card compares with its limit: the mean, which long pauses do not lower."""
-        mean_w = self._mean_w(lambda run, batch: run.peak_w())
-        if self._timeline is None or not self._timeline.paused_ms:
-            return mean_w
-        active_ms = np.clip(self.gpu_time_ms, self.time_ms - self._timeline.paused_ms, self.time_ms)
-        idle_w = self.idle_w()
-        return idle_w + (mean_w - idle_w) * self.time_ms / active_ms
+        return self._mean_w(lambda run, batch: run.peak_w(), without_pauses=True)
 
     def power_error(self) -> Values:
         return self._power_error(lambda run, batch: run.power_error())
@@ -99,6 +95,9 @@ class ProgramRun:
     def idle_w(self) -> Values:
         return self._over_time(lambda run, batch: run.idle_w()) / self.gpu_time_ms
 
+    def least_w(self) -> Values:
+        return self._over_time(lambda run, batch: run.least_w()) / self.gpu_time_ms
+
     @cached_property
     def _unhindered_w(self) -> Values:
         return self._mean_w(lambda run, batch: run.power_w())
@@ -110,9 +109,12 @@ class ProgramRun:
             return self.time_ms
         return self._wall_ms(lambda run, batch: 0.0, np.exp(-self._timeline.host_error))
 
-    def _mean_w(self, power_w: KernelFigure) -> Values:
-        gaps_mj = self.idle_w() * (self.time_ms - self.gpu_time_ms) if self._timeline else 0.0
-        return (self._over_time(power_w) + gaps_mj) / self.time_ms
+    def _mean_w(self, power_w: KernelFigure, without_pauses: bool = False) -> Values:
+        kernels_w = self._over_time(power_w) / self.gpu_time_ms
+        if self._timeline is None:
+            return kernels_w
+        idle_w, paused_ms = self.idle_w(), without_pauses * self._timeline.paused_ms
+        return idle_w + (kernels_w - idle_w) * busy_share(self.gpu_time_ms, self.time_ms, paused_ms)
 
     def _power_error(self, error: KernelFigure) -> Values:
         weighted = self._over_time(lambda run, batch: error(run, batch) * run.power_w())

@@ -30,6 +30,7 @@ class Run(Protocol):
     def power_high_w(self) -> Values: ...
     def capped_w(self) -> Values: ...  # what a power cap is compared with
     def idle_w(self) -> Values: ...
+    def least_w(self) -> Values: ...
 
 
 class KernelRun:
@@ -99,6 +100,9 @@ class KernelRun:
 
     def idle_w(self) -> Values:
         return self._known_power().idle_w(self.running_mhz, self._mem_mhz)
+
+    def least_w(self) -> Values:
+        return self._known_power().least_w
 
     def _known_power(self) -> PowerCurve:
         if self._power is None:

@@ -18,11 +18,6 @@ _OTHERS = {
     "bend": (0.1, 0.4, 0.6),
     "board": (0.6, 0.15, 0.55),  # idle power follows a card's cooler, rating and bin more than its chip
     "leak": (0.6, 0.15, 0.55),
-    "idle_give": (0.5, 0.3, 0.3),
-    "active_give": (1, 0.2, 0.2),
-    "dram_give": (1, 0.2, 0.2),
-    "guessed_active_give": (0.3, 0.1, 0.1),
-    "guessed_dram_give": (1, 0.2, 0.2),
     "guessed_dram": (0.2, 0.2, 0.5),
     "kernel_swing": (0.1, 0.1, 0.5),
     "job_swing": (0.5, 0.1, 0.5),
@@ -33,10 +28,9 @@ FOR_ALL, BY_GENERATION, BY_CARD = np.array([_OTHERS.get(name, _USUAL) for name i
 VOLTAGE, UNDER_LIMITS = slice(0, 3), slice(Physics._fields.index("kernel_swing"), None)
 # Two cards of one kind differ in their voltage and idle power, and hardly in what their units draw.
 BY_SPECIMEN = BY_CARD * np.where(np.arange(len(BY_CARD)) < Physics._fields.index("active"), 1, 0.1)
-# A user's card may be unlike all that the prior knows, but shares out a reading as they do.
 _IS_UNIT = np.isin(Physics._fields, UNITS[DRAM:])
 _IS_GIVE = np.array([name.endswith("_give") for name in Physics._fields])
-ON_ITS_OWN = np.sqrt((FOR_ALL * ~_IS_GIVE) ** 2 + BY_GENERATION**2 + BY_CARD**2)
+ON_ITS_OWN = np.sqrt(FOR_ALL**2 + BY_GENERATION**2 + BY_CARD**2)  # a user's card may be unlike any other
 # A fit's noise, in log power, is somewhat over its mean miss, since misses are not independent.
 NOISE_PER_MISS, LEAST_NOISE = 1.5, 0.01
 TRUSTING_NOISE, TRUSTING_STEPS = 0.02, 3
@@ -112,12 +106,11 @@ def fit_offsets(
 
 def _shown(sample: Sample) -> NDArray[np.bool_]:
     """Which parameters the sample can move."""
-    shown = np.ones(len(Physics._fields), dtype=bool)
+    shown = ~_IS_GIVE
     # Watts at one core clock cannot tell a higher voltage from a busier card,
     shown[VOLTAGE] = "core" in sample.measured()
     # nor can watts alone tell a hungry unit from a busy one.
     shown[_IS_UNIT] = sample.has_activity.any() & sample.activity.completed[:, DRAM:].any(axis=0)
-    shown[_IS_GIVE] = sample.clocked.time_ms.size + sample.held.time_ms.size > 0
     shown[UNDER_LIMITS] = sample.held.time_ms.size > 0
     return shown
 

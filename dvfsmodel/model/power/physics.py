@@ -47,7 +47,7 @@ class Physics(NamedTuple):
     l2: Values
     guessed_dram: Values  # times the typical use of DRAM, for a profile that does not give it
     # Where a reading differs from the estimate, the SMs' work changes by some factor, and each other term
-    # by this power of it.
+    # by this power of it. No fit moves these: one card's kernels, or synthetic ones, give worse values.
     idle_give: Values
     active_give: Values
     dram_give: Values
@@ -107,7 +107,9 @@ class Physics(NamedTuple):
         gives = np.empty_like(terms_w)
         gives[:3], gives[4] = self.idle_give, 1.0
         gives[3] = where(guessed[ACTIVE], self.guessed_active_give, self.active_give)
-        gives[5] = where(guessed[DRAM], self.guessed_dram_give, self.dram_give)
+        # Traffic that comes without the SMs' activity was seldom measured, but worked out from shapes.
+        counted_give = where(guessed[ACTIVE], self.guessed_active_give, self.dram_give)
+        gives[5] = where(guessed[DRAM], self.guessed_dram_give, counted_give)
         log_scales = np.zeros(terms_w.shape)
         scaled_w, total_w = terms_w, terms_w.sum(axis=0)
         for _ in range(_NEWTON_STEPS):
@@ -123,6 +125,6 @@ GUESS = Physics(
     knee=0.7, rise=0.2, bend=0.1, board=0.07, memory=0.15, leak=0.1,
     active=0.12, dram=0.6, issue=0.3, fp32=0.2, fp64=0.25, fp16=0.15, tensor=0.5,
     shared=0.1, l1=0.12, l2=0.25, guessed_dram=1.0,
-    idle_give=0.05, active_give=0.2, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=0.8,
+    idle_give=0.002, active_give=0.05, dram_give=0.2, guessed_active_give=0.6, guessed_dram_give=1.6,
     kernel_swing=0.012, job_swing=0.06, quiet_swing=0.6, lowest=0.125,
 )  # fmt: skip

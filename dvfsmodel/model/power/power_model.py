@@ -94,7 +94,9 @@ class PowerModel:
                 where(unread, keeps_limit, is_sustained),
             )
         core_error, mem_error = self.errors.of_slopes(time_errors(time, at))
-        curves = self.physics.anchored(curves, activity, at)._replace(
+        curves = self.physics.anchored(curves, activity, at)
+        curves = curves._replace(
+            least_w=curves.idle_w(0.0, min(gpu.mem_clocks_mhz)),
             anchor_error=anchor_error,
             core_error=core_error,
             mem_error=mem_error,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dvfsmodel.curves.clocks import Values
-from dvfsmodel.curves.power_limit import HELD_PHASE
+from dvfsmodel.curves.power_limit import HELD_PHASE, busy_share
 from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.timeline import Timeline
@@ -26,10 +26,10 @@ class Programs:
         for timeline, indices in members.items():
             busy_ms = timeline.busy_ms[[profiles[index].timeline_index for index in indices]]
             wall_ms = timeline.wall_ms(np.ones_like(timeline.busy_ms))
-            shares[indices] = 1 - timeline.paused_ms / wall_ms
-            busy_share = timeline.busy_ms.sum() / (wall_ms - timeline.paused_ms)
+            share = busy_share(timeline.busy_ms.sum(), wall_ms, timeline.paused_ms)
+            shares[indices] = busy_share(timeline.busy_ms.sum(), wall_ms) / share
             # Kernels that were filtered out are taken to be like the rest.
-            self._parts.append((indices, busy_share * busy_ms / busy_ms.sum(), timeline.power_w))
+            self._parts.append((indices, share * busy_ms / busy_ms.sum(), timeline.power_w))
 
     def mean(self, above_idle_w: Floats) -> Floats:
         """For each kernel, along the last axis, the mean that the limit sees: long pauses aside."""

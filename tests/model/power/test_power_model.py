@@ -229,11 +229,12 @@ def test_an_h100_added_by_hand_draws_what_the_listed_one_does_with_a_wider_inter
     assert (by_hand.power_w / by_hand.power_low_w > listed.power_w / listed.power_low_w).all()
 
 
-def test_the_learner_takes_a_fifth_off_the_physics_on_kernels_that_it_never_saw():
-    real = [row for row in read_profiles([shipped("data") / "h100" / "real.csv"]) if row.power_w]
-    model, unread = load("h100"), [replace(row, power_w=None) for row in real]
+@pytest.mark.parametrize("card", ["h100", "h200"])
+def test_the_learner_takes_a_fifth_off_the_physics_on_kernels_that_it_never_saw(card):
+    real = [row for row in read_profiles([shipped("data") / card / "real.csv"]) if row.power_w]
+    model, unread = load(card), [replace(row, power_w=None) for row in real]
     learnt, physics = (
-        abs(each.curves(unread).power_w(1980, 2619) / [row.power_w for row in real] - 1).mean()
+        abs(each.curves(unread).power_w(*model.gpu.default_clocks) / [row.power_w for row in real] - 1).mean()
         for each in (model, replace(model, power=replace(model.power, learners=())))
     )
     assert learnt < 0.8 * physics
@@ -300,3 +301,53 @@ def test_a_t4s_limit_slows_fp32_products_as_much_as_was_measured(public_data):
     scores = score_retargeting(on_a100, get_gpu("a100-pcie-40gb"), on_t4, get_gpu("t4"))
     errors = scores.groupby("method")["mape_percent"].mean()
     assert errors["retargeted"] < min(12, errors["retargeted from a bare time"])
+
+
+def test_an_idle_h100_draws_about_what_was_measured_at_each_clock(public_data):
+    measured = json.loads((public_data / "a100-voltage" / "h100-idle_power.json").read_text())
+    power = load("h100").curve(Profile(kernel="k", core_mhz=1980, mem_mhz=2619, time_ms=1.0)).power
+    for core_mhz in (615, 1425, 1980):
+        assert power.idle_w(core_mhz, 2619) == pytest.approx(measured[str(core_mhz)], rel=0.15)
+
+
+def test_no_interval_reaches_under_the_idle_power():
+    curve = load("v100").curve(Profile(kernel="k", core_mhz=1380, mem_mhz=877, time_ms=9e3, sm_activity=0.05))
+    at = curve.predict(1380, 877)
+    assert 20 < at.power_low_w < at.power_w
+
+
+def test_a_second_reading_near_the_first_does_not_bend_the_far_end():
+    first = replace(simulated(0, 0.4, 0.4), other_clocks=())
+    alone = load("v100").curve(first)
+    time_ms, power_w = alone.time_ms(1200, 877), 1.08 * alone.power_w(1200, 877)
+    second = replace(first, core_mhz=1200, time_ms=time_ms, power_w=power_w)
+    both = load("v100").curve(replace(first, other_clocks=(second,)))
+    assert both.power_w(700, 877) < 1.2 * alone.power_w(700, 877)
+
+
+def test_the_saving_over_host_time_is_as_unsure_as_the_power():
+    at = load("v100").curve(simulated(0, 0.4, 0.4)).predict(900, 877, host_time_s=10)
+    assert at.energy_saving_high - at.energy_saving_low > 0.05
+
+
+def test_the_interval_of_time_widens_as_the_limit_falls():
+    job = Profile(kernel="job", core_mhz=1380, mem_mhz=877, time_ms=1e4, power_w=230)
+    at = load("v100").curve(job).predict(1380, 877, np.arange(220, 99, -10))
+    assert (np.diff(at.time_high_ms / at.time_ms) > 0).all()
+
+
+def test_a_stored_learner_of_fewer_features_still_corrects():
+    model, profile = load("h100"), replace(simulated(0, 0.4, 0.4), other_clocks=(), power_w=None)
+    profile = replace(profile, core_mhz=1980, mem_mhz=2619)
+    stored = {
+        "algo": "gbdt",
+        "features": 25,
+        "intercept": 0.1,
+        "trees": [[0, 0.5, True, 0.0, 0.0]],
+        "trust": 0.5,
+    }
+    with_it, without = (
+        replace(model, power=replace(model.power, learners=learners)).curve(profile).power_w(1980, 2619)
+        for learners in ((stored,), ())
+    )
+    assert np.log(with_it / without) == pytest.approx(0.05)

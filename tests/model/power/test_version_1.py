@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 import dvfsmodel
@@ -27,3 +29,12 @@ def test_a_stored_models_power_stays_within_five_percent(kind, reading_w):
     at = {"core_mhz": 1380, "mem_mhz": 877, "time_ms": 1.0, "power_w": reading_w}
     curve = dvfsmodel.load(FIRST / "gbdt").curve(dvfsmodel.Profile(kernel="k", **at, **PROFILES[kind]))
     assert curve.power_w([1380, 800], 877) == pytest.approx(RELEASED[kind, reading_w], rel=0.05)
+
+
+def test_a_stored_model_refits_a_sweep_as_it_did():
+    rows = [
+        dvfsmodel.Profile(kernel="k", core_mhz=core, mem_mhz=877, time_ms=1380 / core, power_w=power_w)
+        for core, power_w in ((1380, 220), (1200, 215), (1000, 150), (800, 145))
+    ]
+    curve = dvfsmodel.load(FIRST / "gbdt").curve(replace(rows[0], other_clocks=tuple(rows[1:])))
+    assert curve.power_w([1380, 1100, 500], 877) == pytest.approx([233.2, 177.4, 116.5], rel=0.02)
