@@ -8,7 +8,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.model.power.activity import Activity
-from dvfsmodel.profiles.columns import Columns
+from dvfsmodel.profiles.columns import Columns, first_known
 from dvfsmodel.profiles.elementwise import isnan
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.utilisation import profilers_l2, utilisation
@@ -24,6 +24,8 @@ POORER_VIEWS = {
 }  # fmt: skip
 VIEWS = 1 + len(POORER_VIEWS)
 BARE = VIEWS - 1
+# For how long an instruction holds the load and store unit, as Nsight Compute's SM figure shows on an H100.
+GLOBAL_CYCLES, SHARED_CYCLES = 4, 2
 
 
 def view_of(activity: Activity) -> Any:
@@ -40,12 +42,15 @@ def in_each_view(profiles: list[Profile], gpu: Gpu) -> Iterator[tuple[str, list[
     columns = Columns(profiles)
     shares = utilisation(columns, gpu)
     in_sm = shares.busiest_in_sm, shares.issue, shares.fp32, shares.fp64, shares.tensor, shares.special
+    accesses = columns.global_load_instructions + columns.global_store_instructions
+    load_store_cycles = GLOBAL_CYCLES * accesses + SHARED_CYCLES * columns.shared_instructions
+    load_store = np.minimum(load_store_cycles / (1e3 * columns.time_ms * columns.core_mhz * gpu.sms), 1)
     shown = {
         "dram_utilisation": shares.dram,
         "sm_activity": shares.active,
-        "sm_utilisation": np.fmax.reduce(in_sm),
+        "sm_utilisation": np.fmax.reduce([*in_sm, load_store]),
         "l1_utilisation": np.fmax(shares.busiest_in_l1, np.minimum(shares.shared + shares.l1, 1)),
-        "l2_utilisation": profilers_l2(shares.l2, shares.dram),
+        "l2_utilisation": first_known(columns.l2_utilisation, profilers_l2(shares.l2, shares.dram)),
         "fp32_utilisation": shares.fp32,
         "fp64_utilisation": shares.fp64,
         "tensor_utilisation": shares.tensor,
