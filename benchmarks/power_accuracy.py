@@ -16,12 +16,13 @@ from dvfsmodel import Model, load, profile
 from dvfsmodel.datasets.public import public_files
 from dvfsmodel.evaluation import energy, power_limits
 from dvfsmodel.evaluation.clocks import scored_sweeps
-from dvfsmodel.evaluation.protocols import whole_programs
+from dvfsmodel.evaluation.protocols import SECOND_ROW_SHARE
 from dvfsmodel.folders import shipped
 from dvfsmodel.model.power.readings import with_readings
 from dvfsmodel.model.power.views import in_each_view
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.settings import ALGORITHMS, Settings
+from dvfsmodel.profiles.columns import Columns
 from dvfsmodel.training.data import load_training_data
 from dvfsmodel.training.folds import Fold, family_folds
 from dvfsmodel.training.priors.building import without_card
@@ -30,7 +31,7 @@ from dvfsmodel.training.priors.sources import measured, public
 SWEEPS = [("wang-chu", f"{card}-*-Power.csv") for card in ("gtx980-high", "gtx980-low", "p100", "v100")]
 PROGRAMS = ("a100-pcie-transformers.csv", "rtx-pro-6000-programs.csv", "h200-programs.csv")
 LIMITS = ("a40-training-limits.csv", "v100-training-limits.csv", "rtx4000-ada-limits.csv", PROGRAMS[1])
-HOPPER = ("h100/real.csv", "h100/held-out/real.csv", "h200/real.csv")
+HOPPER = ("h100/real.csv", "h100/held-out/real.csv", "h100/unstudied.csv", "h200/real.csv")
 
 
 def sweeps():
@@ -58,14 +59,21 @@ def programs(folds=family_folds):
         workloads = [each for each in source.workloads if not each.kernel.startswith("dgemm")]
         for fold in folds(workloads, Settings()):
             training = [] if source.gpu.name == "h200" else fold.training
-            for answer in whole_programs(
-                Fold(training, scored_sweeps(fold.scored), fold.settings), source.gpu
-            ):
-                if answer.power_w is not None:
-                    misses = answer.power_w / [row.power_w for row in answer.sweep.rows] - 1
-                    error = 100 * abs(np.delete(misses, answer.given)).mean()
-                    rows.append({"data": name, "method": answer.method, "power_mape_percent": error})
-        yield pd.DataFrame(rows)
+            model = Model.fit(training, source.gpu, fold.settings, absolute_time=False)
+            rows += [row for sweep in scored_sweeps(fold.scored) for row in _program_scores(model, sweep)]
+        yield pd.DataFrame(rows).assign(data=name)
+
+
+def _program_scores(model, sweep):
+    def set_mhz(row):
+        return row.requested_core_mhz or row.core_mhz
+
+    top, *others = sorted((replace(row, other_clocks=()) for row in sweep.rows), key=set_mhz, reverse=True)
+    second = min(others, key=lambda row: abs(row.core_mhz - SECOND_ROW_SHARE * set_mhz(top)))
+    for method, given in ("one row", ()), ("two rows", (second,)):
+        rows = Columns([row for row in others if row not in given])
+        at = model.curve(replace(top, other_clocks=given)).predict(rows.core_mhz, rows.mem_mhz)
+        yield {"method": method, **_power_scores(at, rows.power_w).mean()}
 
 
 def limits(folds=family_folds):
@@ -93,6 +101,12 @@ def estimates():
         model, workloads = load(name[:4]), with_readings(profile(shipped("data") / name))
         for view, profiles in in_each_view(workloads, model.gpu):
             yield _estimate_scores(model, profiles).assign(data=name, method=view)
+        read_w = {each.kernel: each.power_w for each in workloads}
+        counted = profile(shipped("data") / name.replace(".csv", "-emulated.csv"))
+        from_source = [
+            replace(each, power_w=read_w[each.kernel]) for each in counted if each.kernel in read_w
+        ]
+        yield _estimate_scores(model, from_source).assign(data=name, method="source, no time")
 
 
 def learner():
@@ -113,7 +127,10 @@ def learner():
 def _estimate_scores(model, profiles):
     read_w = np.array([each.power_w for each in profiles])
     curves = model.curves(replace(each, power_w=None) for each in profiles)
-    at = curves.predict(*curves.reference)
+    return _power_scores(curves.predict(*curves.reference), read_w)
+
+
+def _power_scores(at, read_w):
     covered = (at.power_low_w <= read_w) & (read_w <= at.power_high_w)
     return pd.DataFrame({"power_mape_percent": 100 * abs(at.power_w / read_w - 1), "coverage": 100 * covered})
 

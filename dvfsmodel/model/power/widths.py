@@ -36,8 +36,6 @@ def _least_wrong_share(start: float, level: LevelMisses, view: int) -> float:
     # Synthetic kernels alone are too extreme to show it.
     if not (count := len(set(level.families[level.is_real & (weights > 0)].tolist()))):
         return start
-    if (counted := (level.views == 0) & (level.weights > 0)).any():
-        misses -= np.median(misses[counted])  # what even counters miss is the specimen's doing
     found = np.exp(np.quantile(misses, 0.5, weights=weights * np.exp(-misses), method="inverted_cdf"))
     return float(start * (min(found, 1) / start) ** (count / (count + PRIOR_FAMILIES)))
 
