@@ -1,7 +1,7 @@
 """A kernel's machine code as basic blocks and loops."""
 
 from bisect import bisect_left
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 
 from dvfsmodel.catalogue.gpu import Gpu
@@ -45,9 +45,10 @@ class Sass:
     def merged_accesses(self) -> Accesses:
         """The loads and stores that ptxas widened, and those that it needed no instruction for."""
         widths: dict[int, int] = {}
-        for each in (each for own in self.operations.values() for each in own if each.pipe == "memory"):
-            line = self.origin(each).line
-            widths[line] = max(widths.get(line, 0), each.access_bytes)
+        for operation in chain.from_iterable(self.operations.values()):
+            if operation.pipe == "memory":
+                line = self.origin(operation).line
+                widths[line] = max(widths.get(line, 0), operation.access_bytes)
         merged: Accesses = {}
         for block in self.program.blocks:
             own = [
