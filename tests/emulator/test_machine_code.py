@@ -120,3 +120,14 @@ def test_a_load_that_branches_share_counts_for_each():
     branching = applied("multigrid_prolong/1")
     modelled = emulate(replace(branching, kernel=replace(branching.kernel, cubin=None)), H100)
     assert emulate(branching, H100).global_load_sectors == modelled.global_load_sectors
+
+
+def test_the_model_of_ptxas_gives_paths_of_the_machine_codes_length():
+    """The costs are fitted to machine code, and also price the cards that have none."""
+    ratios = []
+    for name in "divergence_rows", "trend_lines", "worst_drawdown", "kendall_pairs", "quantile_rows":
+        compiled = applied(f"{name}/1")
+        without = replace(compiled, kernel=replace(compiled.kernel, cubin=None))
+        modelled, read = (emulate(each, H100).emulation.path_alu_cycles for each in (without, compiled))
+        ratios.append(modelled / read)
+    assert np.median(ratios) == approx(1, 0.2)
