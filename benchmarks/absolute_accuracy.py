@@ -12,7 +12,6 @@ import pandas as pd
 from dvfsmodel.catalogue.lookup import get_gpu
 from dvfsmodel.datasets.public import data_folder
 from dvfsmodel.evaluation.absolute import score_absolute, score_retargeting, score_shipped
-from dvfsmodel.model.prior import SYNTHETIC, Prior, shipped_prior
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.readers.read import read_profiles
 
@@ -62,8 +61,6 @@ def hopper():
 
 
 def counters():
-    # The shared costs come from our synthetic suite, so each row learns from only the data that it names.
-    shared = {"base_time": Prior(shipped_prior("base_time", SYNTHETIC).shared)}
     tables = {}
     for card in "gtx980", "titanx", "p100":
         files = (data_folder() / "wang-chu").glob(f"{card}-[rs]*-Performance.csv")
@@ -72,9 +69,9 @@ def counters():
         for name, data, settings in (
             ("synthetic only", workloads, Settings(synthetic="only")),
             ("synthetic only, svr", workloads, Settings(synthetic="only", algo="svr")),
-            ("real only", real, Settings(priors=shared)),
-            ("synthetic, then real", workloads, Settings(synthetic="pretrain", priors=shared)),
-            ("both", workloads, Settings(priors=shared)),
+            ("real only", real, Settings()),
+            ("synthetic, then real", workloads, Settings(synthetic="pretrain")),
+            ("both", workloads, Settings()),
         ):
             scores = score_absolute(data, get_gpu(card), settings, jobs=1)
             tables[f"{card} {name}"] = scores[~scores["kernel"].isin(NOT_IN_THE_PAPER.split())]

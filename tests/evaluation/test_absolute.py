@@ -11,6 +11,7 @@ from dvfsmodel.compiler.manifest import read_manifest
 from dvfsmodel.emulator.source import profile_source
 from dvfsmodel.evaluation.absolute import score_absolute, score_counts, score_retargeting, score_shipped
 from dvfsmodel.model.base_time.base_time import BaseTime
+from dvfsmodel.model.prior import Prior, shipped_prior
 from dvfsmodel.model.settings import Settings
 from dvfsmodel.readers.read import read_profiles
 
@@ -48,8 +49,8 @@ def test_time_from_source_on_kernels_that_set_nothing_in_the_model():
     workloads = measured(H100, "held-out/real", "held-out/real-emulated")
     scores = score_shipped(workloads, H100)
     assert (scores["method"] == "gbdt from source").sum() == 40
-    assert means(scores, "gbdt from source")["mape_percent"] < 13.4
-    assert means(scores, "gbdt from source")["coverage_percent"] >= 75
+    assert means(scores, "gbdt from source")["mape_percent"] < 9
+    assert means(scores, "gbdt from source")["coverage_percent"] >= 85
 
 
 def test_the_learner_improves_on_the_physics_for_real_families_that_it_has_not_seen():
@@ -85,6 +86,13 @@ def test_time_from_public_counters_beats_the_paper(public_data, name, real, floo
     scores = scores[~scores["kernel"].isin(NOT_IN_THE_PAPER.split())]
     assert (scores["method"] == algo).sum() == 24
     assert means(scores, algo)["mape_percent"] < floor
+
+
+def test_kernels_that_a_cards_costs_came_from_do_not_count_twice(public_data):
+    gpu, workloads = get_gpu("p100"), read_profiles([public_data / "wang-chu" / "p100-real-Performance.csv"])
+    fresh = Settings(priors={"base_time": Prior(shipped_prior("base_time").shared)})
+    again, once = (BaseTime.fit(workloads, gpu, each).from_counters.costs for each in (Settings(), fresh))
+    assert again == pytest.approx(once)
 
 
 def test_the_prior_is_left_out_where_it_has_seen_the_scored_kernels():

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
+from dvfsmodel.datasets.families import family
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.model.base_time.activity import activity, placed
 from dvfsmodel.model.base_time.costs import LAUNCH, RATES, costs_from
 from dvfsmodel.model.base_time.errors import Errors, error_drivers, guess_variance
-from dvfsmodel.model.base_time.estimator import Estimator
+from dvfsmodel.model.base_time.estimator import MIN_KERNELS, Estimator
 from dvfsmodel.model.base_time.examples import counted_examples, interpreted_examples, tensor_clock_ratio
 from dvfsmodel.model.base_time.interpreted import Seen
 from dvfsmodel.model.base_time.retarget import Retargeting
@@ -56,8 +57,9 @@ class BaseTime:
         counted, interpreted = counted_examples(workloads, gpu), interpreted_examples(workloads, gpu)
         layers = prior.of(gpu)
         for kind, kernels in ("counters", counted), ("source", interpreted):
-            # As many kernels as the card's own costs came from replace those, lest the same count twice.
-            if len(kernels) >= layers.get(f"{kind}_kernels", np.inf) > 0:
+            # Kernels that the card's own costs came from must not count twice, so these then replace them.
+            seen = sum(family(kernel.kernel) in prior.families for kernel in kernels)
+            if layers.get(f"{kind}_kernels") and seen >= max(MIN_KERNELS, len(kernels) / 2):
                 layers[f"{kind}_costs"] = prior.shared[f"{kind}_costs"]
         start = cls.of(layers)
         from_counters = start.from_counters.trained(counted, gpu, settings)

@@ -1,10 +1,12 @@
 """What decides how measured times change on another card: how busy each unit was, and its rates."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu, architecture
+from dvfsmodel.model.base_time.amounts import known
 from dvfsmodel.model.base_time.breakdown import CostsByKind, breakdown_of, by_counts
 from dvfsmodel.model.base_time.costs import (
     ATOMICS,
@@ -25,6 +27,7 @@ from dvfsmodel.model.base_time.examples import ran_by_default
 from dvfsmodel.model.base_time.limits import is_estimated
 from dvfsmodel.model.base_time.work import clock_ratios
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
+from dvfsmodel.profiles.elementwise import clip
 from dvfsmodel.profiles.kinds import waits_for_others
 from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
@@ -91,8 +94,8 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
     # Among cards with one SM, L2 has slices for each memory channel.
     l2_factor = clock * (width if is_same_sm else source.sms / target.sms)
     sm_facts = (columns.ipc, columns.warp_instructions, columns.sm_utilisation)
-    sm_load = np.max([loads[unit] for unit in _IN_THE_SMS], axis=0)
-    arithmetic = np.max([loads[unit] for unit in (FP32, FP64, FP16, TENSOR)], axis=0)
+    sm_load = reduce(np.maximum, (loads[unit] for unit in _IN_THE_SMS))
+    arithmetic = reduce(np.maximum, (loads[unit] for unit in (FP32, FP64, FP16, TENSOR)))
     is_warm = np.array([profile.cache == "warm" for profile in columns.profiles])
     requests = columns.global_load_instructions + columns.global_store_instructions
     sectors_a_request = (columns.global_load_sectors + columns.global_store_sectors) / (requests + 1)
@@ -122,8 +125,8 @@ def move_of(columns: Columns, source: Gpu, target: Gpu, costs: CostsByKind) -> M
         is_tensor=ones * is_tensor,
         is_counted=ones * is_counted,
         occupancy=np.where(is_tensor, 1, first_known(columns.occupancy, columns.occupancy_limit)),
-        scattered=np.nan_to_num(np.clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
-        l2_hit_rate=np.nan_to_num(np.clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
+        scattered=known(clip((sectors_a_request - COALESCED) / (WARP_THREADS - COALESCED), 0, 1)),
+        l2_hit_rate=known(clip(1 - columns.dram_read_bytes / (columns.l2_read_bytes + 1), 0, 1)),
         reach=parts.running_ms / (parts.running_ms + l2_fill_ms),
         spilled=np.where(is_warm, columns.dram_bytes / (source.l2_kib * 1024), np.nan),
         dram_factor=mem_ratio * width * source.default_mem_mhz / target.default_mem_mhz,

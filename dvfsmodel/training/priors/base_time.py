@@ -52,18 +52,25 @@ def sources() -> list[Source]:
 def fit(sources: Sequence[Source], settings: Settings) -> Prior:
     def layer(of: Sequence[Source], start: Layer) -> dict[str, Any]:
         counters, source = (costs_from(start[f"{kind}_costs"]) for kind in EXAMPLES)
-        fitted = _fitted_costs(timed_kernels(of, "counters"), counters)
+        own = _fitted_costs(timed_kernels(of, "counters"), counters)
         # The interpreter's own kernels tell more about its costs than any counters do.
         if interpreted := timed_kernels(of, "source"):
             source = _fitted_costs(interpreted, source)
         elif start is not typical:
-            source = with_rates_of(source, fitted, counters)
-        return {"counters_costs": named_costs(fitted), "source_costs": named_costs(source)}
+            source = with_rates_of(source, own, counters)
+        return {"counters_costs": named_costs(own), "source_costs": named_costs(source)}
 
     typical = {f"{kind}_costs": named_costs(TYPICAL) for kind in EXAMPLES}
     by_generation = _grouped(sources, lambda source: source.gpu.generation)
-    shared = layer(by_generation.get(REFERENCE, []), typical)
-    generations = {name: {} if name == REFERENCE else layer(of, shared) for name, of in by_generation.items()}
+    reference = by_generation.get(REFERENCE, [])
+    fitted = layer(reference, typical)
+    # Counters miss much of what slows a real kernel, and costs that make up for it suit no other generation.
+    synthetic = timed_kernels(only(reference, lambda workload: workload.synthetic), "counters")
+    shared = fitted | {"counters_costs": named_costs(_fitted_costs(synthetic, TYPICAL))}
+    generations = {
+        name: {"counters_costs": fitted["counters_costs"]} if name == REFERENCE else layer(of, shared)
+        for name, of in by_generation.items()
+    }
     cards = {}
     for name, of in _grouped(sources, lambda source: source.gpu.name).items():
         gpu, workloads = of[0].gpu, [workload for source in of for workload in source.workloads]
@@ -75,8 +82,7 @@ def fit(sources: Sequence[Source], settings: Settings) -> Prior:
             cards[name]["tensor_clock_ratio"] = ratio
             generations[gpu.generation].setdefault("tensor_clock_ratio", ratio)
     prior = Prior(shared, generations, cards)
-    costs = {kind: shared[f"{kind}_costs"] for kind in EXAMPLES}
-    reference = by_generation.get(REFERENCE, [])
+    costs = {kind: fitted[f"{kind}_costs"] for kind in EXAMPLES}
     learnt = {
         "source_learner": _learner(prior, reference, settings),
         "retargeting": retargeting.fit(sources, costs),

@@ -36,6 +36,12 @@ def test_a_bare_time_gets_an_interval_that_holds_both_extremes():
     assert moved.dram_utilisation is None
 
 
+def test_a_bare_time_too_short_to_stream_from_dram_hardly_gains_from_more_bandwidth():
+    [moved], [log_error] = retarget([Profile(kernel="k", time_ms=0.003)], H100, H200)
+    assert moved.time_ms == pytest.approx(0.003, rel=0.01)
+    assert log_error < 0.05
+
+
 def test_the_source_clocks_are_allowed_for():
     at_default = Profile(kernel="k", time_ms=1.0, core_mhz=1980, mem_mhz=2619, dram_utilisation=0.01)
     at_half = replace(at_default, time_ms=2.0, core_mhz=990, dram_utilisation=0.005)
