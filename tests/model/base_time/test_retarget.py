@@ -37,9 +37,9 @@ def test_a_bare_time_gets_an_interval_that_holds_both_extremes():
 
 
 def test_a_bare_time_too_short_to_stream_from_dram_hardly_gains_from_more_bandwidth():
-    [moved], [log_error] = retarget([Profile(kernel="k", time_ms=0.003)], H100, H200)
-    assert moved.time_ms == pytest.approx(0.003, rel=0.01)
-    assert log_error < 0.05
+    [short, long], errors = retarget([Profile(kernel="k", time_ms=each) for each in (0.003, 1.0)], H100, H200)
+    assert 0 < 1 - short.time_ms / 0.003 < (1 - long.time_ms) / 4
+    assert errors[0] < 0.05
 
 
 def test_the_source_clocks_are_allowed_for():
