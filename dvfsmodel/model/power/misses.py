@@ -18,7 +18,7 @@ from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, table_of
 from dvfsmodel.model.power.running import TimeCurves
 from dvfsmodel.model.power.sample import Sample, family_shares
-from dvfsmodel.model.power.views import BARE, VIEWS, in_each_view
+from dvfsmodel.model.power.views import BARE, VIEWS, in_each_view, in_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
@@ -130,8 +130,8 @@ def _response_misses(
     swept = [each for each in workloads if each.other_clocks]
     if not swept:
         return ResponseMisses(*np.empty((len(ResponseMisses._fields), 0)))
-    views, rows = dict(in_each_view(swept, gpu)), table_of(swept * 2)
-    columns = Columns(views["all"] + views["time"])
+    rows = table_of(swept * 2)
+    columns = Columns([replace(each, other_clocks=()) for each in swept] + in_view(swept, gpu, "time"))
     time, at = time_curves(columns), Points.of(columns)
     predicted_w = model.predict(columns, gpu, time).unhindered_w(*rows[:2], time.time_ms(*rows[:2]))
     distances = abs(np.log(np.array(rows[:2]) / np.array(at[:2])[:, None]))

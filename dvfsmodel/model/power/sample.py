@@ -12,13 +12,13 @@ from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.power_limit import LOWEST_CLOCK, shares_under
 from dvfsmodel.datasets.families import family
 from dvfsmodel.model.power.activity import DRAM, Activity, Typical
-from dvfsmodel.model.power.holding import fell_short
+from dvfsmodel.model.power.holding import SAME_CLOCK
 from dvfsmodel.model.power.limit import AT_LIMIT, NEAR_LIMIT
 from dvfsmodel.model.power.physics import Physics, Scale
 from dvfsmodel.model.power.power_model import PowerModel
 from dvfsmodel.model.power.readings import Points, is_reading, table_of
 from dvfsmodel.model.power.running import TimeCurves, leading_row, with_caps, with_leading_clocks
-from dvfsmodel.model.power.views import in_each_view
+from dvfsmodel.model.power.views import in_view
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 from dvfsmodel.profiles.utilisation import Utilisation
@@ -84,7 +84,7 @@ class Sample:
         )
 
     def without_activity(self, typical: Typical, gpu: Gpu) -> "Sample":
-        bare = dict(in_each_view(self.workloads, gpu))["time"]
+        bare = in_view(self.workloads, gpu, "time")
         return replace(self, activity=typical.activity(Columns(bare), gpu))
 
     def measured(self) -> list[str]:
@@ -167,27 +167,25 @@ def _split(workload: Profile, default_w: float) -> tuple[Profile, Profile]:
     known = [row for row in rows if not row.core_is_cap]
     anchor = leading_row(replace(rows[0], other_clocks=tuple(rows[1:]))) if known else rows[0]
     others = [row for row in rows[1:] if row is not anchor]
-    points = Points.of(Columns(others))
-    is_near = points.power_w > NEAR_LIMIT * first_known(points.power_limit_w, default_w)
-    is_limited = is_near & (fell_short(points) | (points.power_limit_w > 0))
-    # A bursty job is slowed well under its limit, so at its anchor's cap any other limit is a limited row.
-    is_limited |= (points.power_limit_w < (anchor.power_limit_w or 0)) & (
-        points.core_mhz == (anchor.requested_core_mhz or anchor.core_mhz)
-    )
-    is_cap = np.array([row.core_is_cap for row in others], dtype=bool)
-
-    def with_rows(chosen: Floats) -> Profile:
-        indices = np.flatnonzero(chosen)
-        kept = indices[np.linspace(0, len(indices) - 1, min(len(indices), MOST_ROWS)).round().astype(int)]
-        return replace(anchor, other_clocks=tuple(others[index] for index in kept))
-
-    is_same = (points.core_mhz == (anchor.requested_core_mhz or anchor.core_mhz)) & (
-        points.mem_mhz == anchor.mem_mhz
-    )
-    clocked = with_rows(~is_cap & ~is_same)
-    # The clock that was seen at a limit is the limit's doing, and no cap.
     cap_mhz = anchor.requested_core_mhz or anchor.core_mhz
-    for index in np.flatnonzero(~is_cap & (points.power_w > AT_LIMIT * points.power_limit_w)):
-        row = others[index]
-        others[index] = replace(row, requested_core_mhz=row.requested_core_mhz or cap_mhz)
-    return clocked, with_rows(is_cap | is_limited)
+    clocked, held = [], []
+    for row in others:
+        share = (row.power_w or 0) / (row.power_limit_w or default_w)
+        fell_short = (row.requested_core_mhz or 0) > SAME_CLOCK * (row.core_mhz or 0)
+        # A bursty job is slowed well under its limit, so at its anchor's cap any lower limit holds it.
+        is_lower = (row.power_limit_w or np.inf) < (anchor.power_limit_w or 0) and row.core_mhz == cap_mhz
+        if not row.core_is_cap and (row.core_mhz, row.mem_mhz) != (cap_mhz, anchor.mem_mhz):
+            clocked.append(row)
+        if row.power_limit_w and share > AT_LIMIT and not (row.core_is_cap or row.requested_core_mhz):
+            held.append(
+                replace(row, requested_core_mhz=cap_mhz)
+            )  # its clock is the limit's doing, and no cap
+        elif row.core_is_cap or is_lower or (share > NEAR_LIMIT and (fell_short or row.power_limit_w)):
+            held.append(row)
+    return _with_rows(anchor, clocked), _with_rows(anchor, held)
+
+
+def _with_rows(anchor: Profile, rows: list[Profile]) -> Profile:
+    if len(rows) > MOST_ROWS:
+        rows = [rows[round(place)] for place in np.linspace(0, len(rows) - 1, MOST_ROWS)]
+    return replace(anchor, other_clocks=tuple(rows))

@@ -38,7 +38,11 @@ def view_of(activity: Activity) -> Any:
 
 def in_each_view(profiles: list[Profile], gpu: Gpu) -> Iterator[tuple[str, list[Profile]]]:
     """The profiles' first rows as they are, and as each poorer tool would have reported them."""
-    yield "all", [replace(each, other_clocks=()) for each in profiles]
+    yield "all", [replace(each, other_clocks=()) if each.other_clocks else each for each in profiles]
+    yield from ((view, in_view(profiles, gpu, view)) for view in POORER_VIEWS)
+
+
+def in_view(profiles: list[Profile], gpu: Gpu, view: str) -> list[Profile]:
     columns = Columns(profiles)
     shares = utilisation(columns, gpu)
     in_sm = shares.busiest_in_sm, shares.issue, shares.fp32, shares.fp64, shares.tensor, shares.special
@@ -55,16 +59,12 @@ def in_each_view(profiles: list[Profile], gpu: Gpu) -> Iterator[tuple[str, list[
         "fp64_utilisation": shares.fp64,
         "tensor_utilisation": shares.tensor,
     }
-    for view, names in POORER_VIEWS.items():
-        kept = {name: getattr(columns, name) for name in ("core_mhz", "mem_mhz", "time_ms", "power_w")}
-        kept |= {name: shown[name] for name in names}
-        rows: Any = np.column_stack(list(kept.values())).tolist()
-        yield (
-            view,
-            [
-                Profile(
-                    kernel=each.kernel, **{n: cell for n, cell in zip(kept, row, strict=True) if cell == cell}
-                )
-                for each, row in zip(profiles, rows, strict=True)
-            ],
+    kept = {name: getattr(columns, name) for name in ("core_mhz", "mem_mhz", "time_ms", "power_w")}
+    kept |= {name: shown[name] for name in POORER_VIEWS[view]}
+    rows: Any = np.column_stack(list(kept.values())).tolist()
+    return [
+        Profile(
+            kernel=each.kernel, **{name: cell for name, cell in zip(kept, row, strict=True) if cell == cell}
         )
+        for each, row in zip(profiles, rows, strict=True)
+    ]
