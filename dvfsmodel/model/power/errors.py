@@ -32,9 +32,9 @@ class Errors(NamedTuple):
     shares: Sequence[float] = (1.0,) * VIEWS  # times the estimate
     scales: Sequence[float] = (1.0,) * VIEWS  # times its error
 
-    def of_estimate(self, unknown_share: Floats, views: Values, time_error: Values = 0.0) -> Values:
+    def of_estimate(self, unknown_share: Floats, views: Values, from_time: Values = 0.0) -> Values:
         own = np.array(self.scales)[views] * hypot(self.level, self.unknown * unknown_share)
-        return hypot(hypot(own, READING_ERROR), WORK_SHARE * time_error)
+        return hypot(hypot(own, READING_ERROR), from_time)
 
     def halfway_to(self, other: "Errors") -> "Errors":
         pairs: Any = zip(self, other, strict=True)

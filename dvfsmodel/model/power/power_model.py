@@ -37,6 +37,7 @@ class Estimate(NamedTuple):
     views: Values
     features: Floats
     unknown_share: Floats  # the deviation of the power of the units whose activity is unknown
+    work_share: Floats  # of the power, which an error in the time carries over to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,17 +112,20 @@ class PowerModel:
         """The power with no limit, and its error."""
         estimate = self.estimate(columns, gpu, activity, at)
         power_w = estimate.physics_w * np.exp(self.correction(estimate))
-        return power_w, self.errors.of_estimate(estimate.unknown_share, estimate.views, time_error)
+        from_time = estimate.work_share * time_error
+        return power_w, self.errors.of_estimate(estimate.unknown_share, estimate.views, from_time)
 
     def estimate(self, columns: Columns, gpu: Gpu, activity: Activity, at: Points) -> Estimate:
-        physics_w = self.physics.curves(self.scale, activity, at).unhindered_w(*at[:3])
+        curves = self.physics.curves(self.scale, activity, at)
+        physics_w = curves.unhindered_w(*at[:3])
         core_w = self.scale.core_w * (at.core_mhz / self.scale.core_mhz) ** 2
         units_w = np.multiply.outer(core_w, self.physics.unit_shares)
         units_w[..., DRAM] = self.physics.dram * self.scale.mem_w_per_mhz * at.mem_mhz
         unknown_w = np.sqrt(((np.isnan(activity.seen) * units_w * self.typical.deviations) ** 2).sum(axis=-1))
         busyness = activity.completed @ self.physics.unit_shares
         seen = features(columns, gpu, activity, busyness, physics_w / self.scale.board_w)
-        return Estimate(physics_w, view_of(activity), seen, unknown_w / physics_w)
+        work_share = 1 - curves.idle_w(*at[:2]) / physics_w
+        return Estimate(physics_w, view_of(activity), seen, unknown_w / physics_w, work_share)
 
     def correction(self, estimate: Estimate) -> Values:
         """What the learners add to log power."""
