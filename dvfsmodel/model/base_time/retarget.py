@@ -17,6 +17,7 @@ from dvfsmodel.model.learners import Learner, learner_from_dict
 from dvfsmodel.profiles.columns import Columns, Floats, first_known
 from dvfsmodel.profiles.profile import Profile
 
+LIBRARY_SCATTER = 0.2  # in log: by its shape alone, a library's kernel is this far from its operations' time
 _SM_FRACTIONS = tuple(f"{unit}_utilisation" for unit in ("sm", "l1", "fp32", "fp64", "fp16", "tensor"))
 
 
@@ -82,6 +83,7 @@ class Retargeting:
             moved_ms *= np.exp(self._learner.predict(self.features(move)) * move.gap * move.is_learnable)
         # Some of what the counts leave unexplained is the source card's own, and stays behind.
         weight = self.split.counted_weight / (1 + (move.counted_miss / self.split.counted_doubt) ** 2)
+        weight *= np.where(move.is_counted, 1, 1 - 1 / (1 + (move.counted_miss / LIBRARY_SCATTER) ** 2))
         blended_ms = first_known(moved_ms * (move.counted_ms / moved_ms) ** weight, moved_ms)
         return np.maximum(blended_ms, move.least_ms)
 
