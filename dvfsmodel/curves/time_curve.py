@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dvfsmodel.catalogue.gpu import ClockPair
-from dvfsmodel.curves.time_error import PriorError, TimeError, noise_of, prior_error
+from dvfsmodel.curves.time_error import FIRST_REFIT, PriorError, TimeError, noise_of, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
 from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, unscaled_formula
 from dvfsmodel.curves.time_timings import Indices, Timings, merged
@@ -146,11 +146,14 @@ class TimeCurve(NamedTuple):
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "TimeCurve":
         """Curves of the first format have no `host`, and no variance in their timings."""
-        shape, error, measured_ms = stored["prior"]
+        shape, numbers, measured_ms = stored["prior"]
+        error = PriorError(*numbers)
+        if len(numbers) < len(error):
+            error = error._replace(refit=FIRST_REFIT)
         return cls(
             TimeFormula(*({"host": 0.0, **stored}[name] for name in TimeFormula._fields)),
             TimeError.from_dict(stored),
-            Start((*shape, *LOWEST_SHAPE[len(shape) :].tolist()), PriorError(*error), measured_ms),
+            Start((*shape, *LOWEST_SHAPE[len(shape) :].tolist()), error, measured_ms),
             tuple(tuple(Timings(*timing)) for timing in stored["timings"]),
         )
 

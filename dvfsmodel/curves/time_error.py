@@ -10,6 +10,7 @@ from dvfsmodel.curves.time_formula import Number, TimeFormula
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.profiles.elementwise import anywhere, maximum
 
+FIRST_REFIT, NEWEST_REFIT = 0.0, 1.0
 NINETY_PERCENT = 1.645  # standard deviations
 # 90% half-widths in log time.
 REPEAT_ERROR = 0.004  # between two measurements of one launch
@@ -35,6 +36,7 @@ class PriorError(NamedTuple):
     roughness: Number  # how much more than usual the card's timings stray from a curve fitted to some
     host_noise: Number = 0.0  # of the time that a job waits for its host, which varies from run to run
     bend: Number = 0.3  # how much of its `slack` between timings a curve takes up
+    refit: Number = NEWEST_REFIT  # which of the priors in time_fit.py its model was calibrated with
 
 
 class Anchor(NamedTuple):

@@ -20,14 +20,17 @@ FAR, FAR_NOISE = float(np.log(4)), 0.1
 SHAPE_SPREAD = np.array([0.12, 0.06, 2.0, 0.5, 0.7, 0.007, 0.03, 0.4])
 TAIL_DEGREES = 8  # of Student's t: timings that contradict the profile overrule it
 MAX_STEPS = 8  # `refined` has a millisecond
-_SETTLED = 0.2  # a gain in chi-squared that is not worth another step
+_SETTLED = np.array([0.05, 0.2])  # by refit: a gain in chi-squared that is not worth another step
 _SINGLE: Any = np.float32  # three times as fast, and far more precise than any timing
 _STEP_LENGTHS = np.array([2.5, 1.0, 0.5, 0.2, 0.05, 0.0], dtype=_SINGLE)[:, None]
 
 # A poor profile, known by an error above the usual, leaves the limits of the SMs and of DRAM open.
-_USUAL_ERROR, _OPENED = 0.2, np.array([1, 1, 0, 0, 0, 0, 0, 0])[:, None]
+_USUAL_ERROR, _OPENED = 0.2, [1, 1, 0, 0, 0, 0, 0, 0]
 # From a profile alone a curve hedges, with a round knee and a latency of both clocks. Timings end that.
-_UNHEDGING = np.array([0, 0, 0.5, 0, 0.4, 0, 0, 0])[:, None]
+_UNHEDGING = [0, 0, 0.5, 0, 0.4, 0, 0, 0]
+# Those three as (3, 8, refits). Stored models and curves keep their own, and so their answers.
+_FIRST = [0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4], [1, 2, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0.6, 0, 0, 0]
+_REFITS = np.array([_FIRST, [SHAPE_SPREAD, _OPENED, _UNHEDGING]]).transpose(1, 2, 0)
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)
 _SHARE_SHIFTS = (0, 0), (-4, 0), (-1.5, 0), (1.5, 0), (3, 0), (6, 0), (0, 3), (0, 9)
@@ -57,6 +60,7 @@ class _Problem(NamedTuple):
     log_time: Floats
     weights: Floats  # one over each timing's noise
     shares: Floats  # of each timing in the curve's level
+    settled: Floats
 
     def centred(self, values: Floats) -> Floats:
         """The curve's level is free, so only differences between timings count."""
@@ -97,9 +101,11 @@ def fit_timings(
     shares = 1 / variance / (1 / variance).sum(axis=0)
     shapes = prior
     if len(core) > 1:
-        spread = SHAPE_SPREAD[:, None] * np.clip(error.core / _USUAL_ERROR, 1, 3) ** _OPENED
-        start, tail = within_limits(prior + _UNHEDGING), TAIL_DEGREES * spread**2
-        numbers = start, tail, core, mem, log_time - log_time[0], variance**-0.5, shares
+        refit = np.asarray(error.refit, np.intp)
+        usual_spread, opened, unhedging = _REFITS.take(refit, axis=-1)
+        spread = usual_spread * np.clip(error.core / _USUAL_ERROR, 1, 3) ** opened
+        start, tail = within_limits(prior + unhedging), TAIL_DEGREES * spread**2
+        numbers = start, tail, core, mem, log_time - log_time[0], variance**-0.5, shares, _SETTLED[refit]
         shapes = _fit_shapes(_Problem(*(each.astype(_SINGLE) for each in numbers))).astype(np.float64)
     misses = log_time - Terms(shapes, core, mem).log_time
     log_scale = (shares * misses).sum(axis=0)
@@ -116,7 +122,7 @@ def _fit_shapes(problem: _Problem) -> Floats:
         before = cost
         shape, cost = problem.best_of(shape[:, None] + _STEP_LENGTHS * problem.step(shape)[:, None])
         shapes[:, moving] = shape
-        gained = before - cost >= _SETTLED
+        gained = before - cost >= problem.settled
         if not (count := np.count_nonzero(gained)):
             break
         if count < len(gained):

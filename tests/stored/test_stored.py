@@ -44,3 +44,15 @@ def test_a_stored_model_gives_the_time_and_interval_that_it_gave_for_each_kind_o
     profile = dvfsmodel.Profile(core_mhz=1380, mem_mhz=877, **case["profile"])
     at = dvfsmodel.load(FIRST / case["model"]).curve(profile).predict(800, 700)
     assert [at.time_ms, at.time_low_ms, at.time_high_ms] == pytest.approx(case["times_ms"], rel=0.02)
+
+
+def test_a_stored_model_and_its_stored_curve_take_a_second_timing_as_they_did():
+    profile = dvfsmodel.Profile(
+        kernel="k", core_mhz=1380, mem_mhz=877, time_ms=1, dram_utilisation=0.5, sm_activity=0.9
+    )
+    curve = dvfsmodel.load(FIRST / "gbdt").curve(profile)
+    document = json.loads(curve.to_json())
+    del document["time"]["prior"][1][4:]  # the first release stored four errors
+    for each in curve, dvfsmodel.Curve.from_json(json.dumps(document)):
+        times_ms = each.refined(900, 877, 1.15).time_ms([500, 1380], [877, 600])
+        assert times_ms == pytest.approx([1.4954, 1.3232], rel=0.005)

@@ -10,7 +10,7 @@ import numpy as np
 
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.curves.time_curve import TimeCurve
-from dvfsmodel.curves.time_error import PriorError
+from dvfsmodel.curves.time_error import FIRST_REFIT, NEWEST_REFIT
 from dvfsmodel.curves.time_formula import within_limits
 from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.model.holdout import held_out_in_turn
@@ -41,6 +41,7 @@ class ClockResponse:
     carried_over: tuple[str, ...]  # the clocks that the card's own data did not sweep
     core_range_mhz: tuple[float, float]
     mem_range_mhz: tuple[float, float]
+    refit: float = NEWEST_REFIT
 
     @classmethod
     def of(cls, prior: Prior, gpu: Gpu) -> "ClockResponse":
@@ -101,7 +102,8 @@ class ClockResponse:
         error = errors.prior_error_of(coefficients, seen, shapes, mem_is_swept)
         waiting, own = waiting_shares(columns, gpu), _timings(columns)
         factor = errors.widening(coefficients, base_log_error) * (1 - waiting)
-        error = PriorError(factor * error.knee, factor * error.core, factor * error.mem, *error[3:])
+        knee, core, mem = (factor * slope for slope in error[:3])
+        error = error._replace(knee=knee, core=core, mem=mem, refit=columns.full(self.refit))
         curves = TimeCurve.through(columns, base_log_error, with_waiting(shapes, waiting), error, own)
         counts, rows = columns.every_row
         if len(rows) == len(columns):
@@ -119,13 +121,15 @@ class ClockResponse:
             "carried_over": self.carried_over,
             "core_range_mhz": self.core_range_mhz,
             "mem_range_mhz": self.mem_range_mhz,
+            "refit": self.refit,
             "corrections": [each.to_dict() for each in self.corrections],
         }
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "ClockResponse":
         numbers = physics.from_named(stored["parameters"]), errors.from_named(stored["errors"])
-        return cls(*numbers, tuple(map(Correction.from_dict, stored["corrections"])), *_coverage(stored))
+        corrections = tuple(map(Correction.from_dict, stored["corrections"]))
+        return cls(*numbers, corrections, *(*_coverage(stored), stored.get("refit", FIRST_REFIT)))
 
     def _moved(self, stages: Sequence[Examples]) -> "ClockResponse":
         return replace(self, parameters=reduce(adjusted, stages, self.parameters))

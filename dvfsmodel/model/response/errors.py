@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dvfsmodel.curves.time_error import PriorError, host_share
+from dvfsmodel.curves.time_error import NEWEST_REFIT, PriorError, host_share
 from dvfsmodel.curves.time_formula import unscaled_formula
 from dvfsmodel.model.prior import Prior
 from dvfsmodel.model.response.levels import Level
@@ -96,4 +96,4 @@ def from_terms(coefficients: Floats, terms: Floats) -> PriorError:
     slope, knee = np.exp(logs[: len(SLOPE)].sum(axis=0)), np.exp(logs[len(SLOPE) :].sum(axis=0))
     host_noise, roughness, bend, unswept_mem = np.exp(coefficients[count:ESTIMATE])
     mem = hypot(slope, unswept_mem * terms[count])
-    return PriorError(knee, slope, mem, roughness * one, host_noise * one, bend * one)
+    return PriorError(knee, slope, mem, roughness * one, host_noise * one, bend * one, NEWEST_REFIT * one)
