@@ -41,8 +41,10 @@ class Comparison:
         known = dict(zip(Prediction._fields, figures, strict=False)) | {"running_core_mhz": run.running_mhz}
         if run.has_power:
             known |= self._energy_figures(slowdown_error)
-        arrays = (array if array.ndim else float(array) for array in np.broadcast_arrays(*known.values()))
-        return Prediction(**dict(zip(known, arrays, strict=True)))
+        values = known.values()
+        has_arrays = any(type(each) is np.ndarray and each.ndim for each in values)
+        shaped = np.broadcast_arrays(*values) if has_arrays else map(float, values)
+        return Prediction(**dict(zip(known, shaped, strict=True)))
 
     def best(self) -> tuple[Values, Values]:
         """The index of the best along the first axis, or the closest; and if it keeps the limits."""
