@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from dvfsmodel.curves.program import Program
 
 POINTS_AT_ONCE = 50_000  # kernels × pairs whose intermediate arrays stay in the processor's cache
+_ARRAYS_AT_ONCE = 20
 
 Place = tuple[Timeline | None, int]  # a profile's `timeline` and `timeline_index`
 
@@ -167,6 +168,9 @@ class Fleet(Kernels[Floats], Sequence[Curve]):
     def batches(self, points_a_kernel: int) -> Iterator[tuple[slice, "Fleet"]]:
         """The fleet in parts, so that memory stays small however many kernels there are."""
         size = max(1, POINTS_AT_ONCE // max(1, points_a_kernel))
+        # Once it has freed a block this large, glibc keeps that much for reuse. Until then it hands every
+        # batch's arrays back to the system, and touching new pages takes twice as long as the arithmetic.
+        np.empty(_ARRAYS_AT_ONCE * POINTS_AT_ONCE)
         for start in range(0, len(self), size):
             part = slice(start, start + size)
             yield part, self if len(self) <= size else self[part]

@@ -9,6 +9,7 @@ from dvfsmodel.curves.clocks import Values, at_most
 from dvfsmodel.curves.power_curve import NO_LIMIT, PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.errors import DvfsError
+from dvfsmodel.profiles.elementwise import anywhere
 
 
 class Run(Protocol):
@@ -56,8 +57,8 @@ class KernelRun:
         self.running_mhz = error_mhz = core_mhz
         if power is not None and not (type(power.ceiling_mhz) is float and power.ceiling_mhz >= NO_LIMIT):
             self.running_mhz = power.running_mhz(core_mhz, mem_mhz)
-            if (is_estimate := power.ceiling_mhz >= known_mhz) is not True:
-                error_mhz = at_most(core_mhz, power.ceiling_mhz + NO_LIMIT * is_estimate)
+            if anywhere(power.ceiling_mhz < known_mhz):
+                error_mhz = at_most(core_mhz, power.ceiling_mhz + NO_LIMIT * (power.ceiling_mhz >= known_mhz))
         self._error_at = error_mhz, mem_mhz
         self.time_ms = time.formula.time_ms(self.running_mhz, mem_mhz)
 

@@ -89,7 +89,11 @@ class TimeCurve(NamedTuple):
             new = np.array(np.broadcast_arrays(*Timings(core_mhz, mem_mhz, time_ms), self.formula.scale_ms))
             kernels = np.flatnonzero(~np.isnan(new[2]))
             return self.with_timings(kernels, new[:-1, kernels])
-        table = np.array([*self.timings, Timings(core_mhz, mem_mhz, time_ms)], dtype=float).T
+        return self._with_own_timings([Timings(core_mhz, mem_mhz, time_ms)])
+
+    def _with_own_timings(self, timings: Sequence[Any]) -> "TimeCurve":
+        """One kernel's curve, with more rows of `Timings`."""
+        table = np.array([*self.timings, *timings], dtype=float).T
         _, table = merged(np.zeros(table.shape[1], dtype=np.intp), table)
         base = np.array(self._base_timing)[:, None]
         _, known = _with_base(np.zeros(table.shape[1], dtype=np.intp), table, np.zeros(1, np.intp), base)
@@ -99,7 +103,9 @@ class TimeCurve(NamedTuple):
         return TimeCurve(formula, error, self.prior, tuple(zip(*table.tolist(), strict=True)))
 
     def with_timings(self, kernels: Indices, timings: Floats) -> "TimeCurve":
-        """Many kernels' curves with more timings: a table of (5, timings), and the kernel that each is of."""
+        """With more timings: a table of (5, timings), and the kernel that each is of."""
+        if isinstance(self.timings, tuple):
+            return self._with_own_timings(timings.T.tolist())
         refined, changed = self.map(np.copy), np.unique(kernels)
         earlier = self.timings[changed].tolist()
         if old := list(chain.from_iterable(earlier)):

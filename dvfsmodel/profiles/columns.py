@@ -73,7 +73,7 @@ class Columns:
 
 
 class Scalars(Columns):
-    """The columns of one profile with one row, as scalars, on which arithmetic is ten times as quick.
+    """The columns of one profile, as scalars, on which arithmetic is ten times as quick.
 
     Code that predicts takes either kind: what has an axis over the profiles for `Columns` lacks it here.
     """
@@ -90,9 +90,9 @@ class Scalars(Columns):
     def full(self, value: float) -> Any:
         return np.float64(value)
 
-    @property
+    @cached_property
     def every_row(self) -> tuple[NDArray[np.intp], Columns]:
-        return _ONE_ROW, self
+        return super().every_row if self.profiles[0].other_clocks else (_ONE_ROW, self)
 
     @property
     def one_of_each_card(self) -> list[Profile]:
@@ -100,7 +100,7 @@ class Scalars(Columns):
 
 
 def quickest_columns(profiles: Sequence[Profile]) -> Columns:
-    is_lone = len(profiles) == 1 and not (profiles[0].other_clocks or profiles[0].timeline)
+    is_lone = len(profiles) == 1 and not profiles[0].timeline
     return Scalars(profiles) if is_lone else Columns(profiles)
 
 

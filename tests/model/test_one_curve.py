@@ -45,3 +45,28 @@ def test_kernels_with_no_time():
     counted = [replace(each, time_ms=None, power_w=None) for each in dvfsmodel.profile(DATA / "real.csv")]
     from_source = dvfsmodel.profile(DATA / "real-emulated.csv")
     assert_same_alone_as_in_a_fleet(dvfsmodel.load("h100"), counted[::3] + from_source[::2])
+
+
+@pytest.mark.parametrize("limit_w", [None, 300])
+def test_kernels_with_several_rows(limit_w):
+    chance, profiles = np.random.default_rng(0), []
+    for profile in dvfsmodel.profile(DATA / "real.csv")[::3]:
+        others = tuple(
+            replace(
+                profile,
+                core_mhz=ratio * profile.core_mhz,
+                time_ms=profile.time_ms / ratio**0.6,
+                power_w=profile.power_w and profile.power_w * ratio,
+                power_limit_w=limit_w,
+                requested_core_mhz=None,
+            )
+            for ratio in chance.uniform(0.5, 0.7, chance.integers(1, 4))
+        )
+        profiles.append(replace(profile, other_clocks=others))
+    model, clocks = dvfsmodel.load("h100"), (np.array([700, 1200, 1980]), 2619)
+    for profile, in_fleet in zip(profiles, model.curves(profiles), strict=True):
+        alone = model.curve(profile)
+        assert np.array(alone.predict(*clocks)) == pytest.approx(
+            np.array(in_fleet.predict(*clocks)), abs=1e-4, rel=1e-3
+        )
+        assert {type(each) for each in (*alone.time.formula, *alone.power, *alone.time.timings[0])} == {float}

@@ -83,17 +83,19 @@ def _with_other_rows(
     curves: PowerCurve, time: TimeCurve, columns: Columns, least_mhz: Floats, sweep_readings: float
 ) -> tuple[PowerCurve, Floats]:
     """Also the highest clock at which each ran under its own limit or a lower one."""
-    numbers, least_mhz = np.array(np.broadcast_arrays(*curves)), least_mhz.copy()
+    numbers = np.array(np.broadcast_arrays(*curves, least_mhz))
+    table = numbers.reshape(len(numbers), -1)  # a view, with a column for a lone profile too
     for indices, rows in sweep_batches(columns):
-        own = PowerCurve(*numbers[:, indices])
-        rows = rows._replace(time_ms=time.map(itemgetter(indices)).time_ms(*rows[:2]))
+        own = PowerCurve(*table[:-1, indices])
+        own_time = time if len(indices) == len(columns) else time.map(itemgetter(indices))
+        rows = rows._replace(time_ms=own_time.time_ms(*rows[:2]))
         unstated_w = raised_w(own.set_limit_w, np.fmax.reduce(rows.power_w * np.isnan(rows.power_limit_w)))
         rows = rows._replace(power_limit_w=first_known(rows.power_limit_w, unstated_w))
         own = own._replace(set_limit_w=rows.power_limit_w[0])
         own = own.fitted(*rows[:4], is_sweep=(rows.power_w > 0).sum(axis=0) >= sweep_readings)
-        numbers[:, indices] = np.broadcast_arrays(*_with_holds(own, rows))
-        least_mhz[indices] = (rows.core_mhz * (rows.power_limit_w <= own.set_limit_w)).max(axis=0)
-    return PowerCurve(*numbers), least_mhz
+        table[:-1, indices] = np.broadcast_arrays(*_with_holds(own, rows))
+        table[-1, indices] = (rows.core_mhz * (rows.power_limit_w <= own.set_limit_w)).max(axis=0)
+    return PowerCurve(*numbers[:-1]), numbers[-1]
 
 
 def _with_holds(curves: PowerCurve, rows: Points) -> PowerCurve:
