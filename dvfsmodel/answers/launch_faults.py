@@ -7,6 +7,7 @@ from dvfsmodel.answers import mending
 from dvfsmodel.answers.mending import Fault
 from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.occupancy import resident_blocks
+from dvfsmodel.model.base_time.counted import SLOW_FP64_LANES
 from dvfsmodel.profiles.emulation import LineWaste
 from dvfsmodel.profiles.profile import WARP_THREADS, Profile
 
@@ -14,7 +15,6 @@ DIVERGENT = 0.7  # active threads
 _LOW_OCCUPANCY = 0.5
 _FEW_WAVES = 4
 _UNEVEN = 2
-_SLOW_FP64_LANES = 16
 
 
 def filled_share(profile: Profile) -> float:
@@ -24,7 +24,7 @@ def filled_share(profile: Profile) -> float:
 
 
 def launch_faults(profile: Profile, gpu: Gpu) -> Iterator[Fault]:
-    if gpu.sm.fp64_lanes < _SLOW_FP64_LANES and profile.fp64_flops:
+    if gpu.sm.fp64_lanes < SLOW_FP64_LANES and profile.fp64_flops:
         text = f"FP64 arithmetic, at 1/{gpu.sm.fp32_lanes // gpu.sm.fp64_lanes} of FP32's rate on this card."
         yield Fault(text, "Write 1.0f and sinf where floats will do.", mending.in_single_precision(profile))
     if profile.emulation and (times := profile.emulation.block_imbalance) > _UNEVEN:

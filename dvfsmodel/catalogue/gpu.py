@@ -18,6 +18,9 @@ USUAL_LOWEST_LIMIT = 0.5  # of the default limit; most cards go at least this lo
 # The driver's own list; a range and a step; or only the clocks that some measurements were taken at.
 ClocksFrom = Literal["driver", "range", "measurements"]
 
+# Clocks below this share of the highest are idle states: nobody runs at them, and a sweep would take ages.
+LOWEST_USEFUL_SHARE = 0.3
+
 
 class ClockPair(NamedTuple):
     core_mhz: float

@@ -5,15 +5,13 @@ from itertools import product
 
 import numpy as np
 
-from dvfsmodel.catalogue.gpu import ClockPair, Gpu
+from dvfsmodel.catalogue.gpu import LOWEST_USEFUL_SHARE, ClockPair, Gpu
 from dvfsmodel.catalogue.lookup import nearest_clocks
 from dvfsmodel.device.options import Setting
 from dvfsmodel.errors import DvfsError
 
 SWEEP_CORE_CLOCKS = 8
 SWEEP_MEM_CLOCKS = 4
-# Clocks below this share of the highest are idle states: nobody runs at them, and a sweep would take ages.
-LOWEST_USEFUL_SHARE = 0.3
 
 
 def sweep(gpu: Gpu) -> list[Setting]:

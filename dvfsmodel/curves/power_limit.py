@@ -40,10 +40,10 @@ def with_ceiling(
     ceiling = held_mhz(
         lambda core_mhz: power.peak_w(core_mhz, mem_mhz, time.time_ms(core_mhz, mem_mhz)),
         power.set_limit_w + 0 * power.core_mj,
-        minimum(maximum(least_mhz, power.lowest_mhz), top_mhz),
+        clip(least_mhz, power.lowest_mhz, top_mhz),
         top_mhz,
     )
-    ceiling = minimum(maximum(ceiling, least_mhz), most_mhz)
+    ceiling = clip(ceiling, least_mhz, most_mhz)
     reached_mhz = minimum(ceiling, furthest_mhz)
     held_w = power.unhindered_w(reached_mhz, mem_mhz, time.time_ms(reached_mhz, mem_mhz))
     # The search stops a hair from the limit.
@@ -123,7 +123,7 @@ def with_timing(
     """NaN stands for no timing. One above the ceiling also shows where the ceiling really is."""
     ran_at_mhz, is_above = core_mhz, (core_mhz > power.ceiling_mhz) & (time_ms > 0)
     if any_above := anywhere(is_above):
-        limit_w = where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+        limit_w = _acting_limit_w(power)
         likeliest = likeliest_mhz(time, power, core_mhz, mem_mhz, time_ms, np.nan, limit_w)
         # Work speeds up no more than its clock does, whatever its power.
         needed_mhz = power.timed_mhz * time.time_ms(power.timed_mhz, mem_mhz) / time_ms
@@ -152,7 +152,7 @@ def with_reading(
     """After `with_timing` at the same pair. NaN stands for no reading."""
     was_held, ran_at_mhz = core_mhz >= power.ceiling_mhz, minimum(core_mhz, power.ceiling_mhz)
     fitted = _with_readings(time, power, ran_at_mhz, mem_mhz, power_w)
-    limit_w = where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
+    limit_w = _acting_limit_w(power)
     shown = maximum(fitted.peak_ratio_at(limit_w, ran_at_mhz, mem_mhz, time.time_ms(ran_at_mhz, mem_mhz)), 1)
     ratio = where(was_held, shown, minimum(shown, power.peak_ratio))
     # A ceiling that a timing was taken at stays, or the curve would leave that timing.
@@ -166,6 +166,11 @@ def with_reading(
     if not anywhere(unread := isnan(power_w)):
         return moved
     return PowerCurve(*(where(unread, *both) for both in zip(power, moved, strict=True)))
+
+
+def _acting_limit_w(power: PowerCurve) -> Values:
+    """The one that was set, else the most that it was seen to draw."""
+    return where(power.set_limit_w < NO_LIMIT, power.set_limit_w, power.limit_w)
 
 
 def _with_readings(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dvfsmodel.catalogue.gpu import ClockPair
+from dvfsmodel.catalogue.gpu import LOWEST_USEFUL_SHARE, ClockPair
 from dvfsmodel.curves.time_error import FIRST_REFIT, PriorError, TimeError, noise_of, prior_error
 from dvfsmodel.curves.time_fit import fit_timings
 from dvfsmodel.curves.time_formula import LOWEST_SHAPE, Number, TimeFormula, unscaled_formula
@@ -14,7 +14,6 @@ from dvfsmodel.curves.time_timings import Indices, Timings, merged
 from dvfsmodel.profiles.columns import Columns, Floats
 from dvfsmodel.profiles.elementwise import hypot
 
-LOWEST_USEFUL_SHARE = 0.3  # of the highest clock: lower ones are idle states, which nobody runs at
 FIT_BATCH_TIMINGS = 6000  # keeps the arrays of a fit in the processor's cache
 
 

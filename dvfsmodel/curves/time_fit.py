@@ -29,7 +29,8 @@ _USUAL_ERROR, _OPENED = 0.2, [1, 1, 0, 0, 0, 0, 0, 0]
 # From a profile alone a curve hedges, with a round knee and a latency of both clocks. Timings end that.
 _UNHEDGING = [0, 0, 0.5, 0, 0.4, 0, 0, 0]
 # Those three as (3, 8, refits). Stored models and curves keep their own, and so their answers.
-_FIRST = [0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4], [1, 2, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0.6, 0, 0, 0]
+FIRST_SPREAD = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])
+_FIRST = FIRST_SPREAD, [1, 2, 0, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0.6, 0, 0, 0]
 _REFITS = np.array([_FIRST, [SHAPE_SPREAD, _OPENED, _UNHEDGING]]).transpose(1, 2, 0)
 # Past a sharp knee, a timing has no slope toward the other side: the search starts from the best of these.
 _LIMIT_SHIFTS = (0, 0), (-0.2, 0), (0.2, 0), (0, -0.2), (0, 0.2), (-0.5, 0.5), (0.5, -0.5), (-2, 0), (0, -2)

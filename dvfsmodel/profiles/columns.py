@@ -67,6 +67,11 @@ class Columns:
         return list(dict(zip(map(card_clues, self.profiles), self.profiles, strict=True)).values())
 
     @cached_property
+    def is_alone(self) -> Any:
+        """Whether each is on no timeline."""
+        return self.column((profile.timeline is None for profile in self.profiles), np.bool_)
+
+    @cached_property
     def _stated(self) -> set[str]:
         """A reader's profiles hold only the fields that its file gave, so the others need no pass."""
         return set(chain.from_iterable(map(vars, self.profiles)))

@@ -62,8 +62,7 @@ def held_to_limit(
     sweep_readings: float,
 ) -> PowerCurve:
     """Fitted to every row, and with a ceiling that lets each run as it was seen to."""
-    limit_w, profiles = curves.set_limit_w, columns.profiles
-    is_alone = columns.column((profile.timeline is None for profile in profiles), np.bool_)
+    limit_w, profiles, is_alone = curves.set_limit_w, columns.profiles, columns.is_alone
     in_held_phase = Programs(profiles).ran_slower(at.core_mhz) if anywhere(~is_alone) else np.False_
     at_limit = curves.peak_ratio_at(limit_w, *at[:3])
     most_ratio = where(is_sustained & is_alone, maximum(at_limit, 1), np.inf)

@@ -84,8 +84,7 @@ class PowerModel:
             power_w, error = self.estimated(columns, gpu, activity, at, time.error.level)
             was_timed = time.prior.measured_ms > 0
             # A low guess would add up over a timeline, and would lift the clock of a time that is estimated.
-            is_alone = columns.column((each.timeline is None for each in columns.profiles), np.bool_)
-            power_w *= where(is_alone & was_timed, np.array(self.errors.shares)[view_of(activity)], 1)
+            power_w *= where(columns.is_alone & was_timed, np.array(self.errors.shares)[view_of(activity)], 1)
             curves, power_w, keeps_limit = sustained(
                 curves, at, power_w, error, was_timed, Programs(columns.profiles)
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dvfsmodel.curves.time_fit import SHAPE_SPREAD
+from dvfsmodel.curves.time_fit import FIRST_SPREAD, SHAPE_SPREAD
 from dvfsmodel.curves.time_formula import SHAPE, within_limits
 from dvfsmodel.model.calibration import trust
 from dvfsmodel.model.learners import Learner, fit_learner, learner_from_dict, together
@@ -20,7 +20,7 @@ from dvfsmodel.profiles.columns import Floats
 from dvfsmodel.profiles.elementwise import anywhere, clip, maximum
 
 LEARNT = ("core", "dram", "waiting", "fixed", "sharpness", "host")
-STEP_UNITS = np.array([0.12, 0.06, 2.0, 0.6, 0.5, 0.007, 0.04, 0.4])  # stored learners rely on these
+STEP_UNITS = FIRST_SPREAD  # stored learners rely on these
 MAX_SVR_EXAMPLES = 1000  # its time to fit grows with their square, and its time to predict with their number
 # One setting for all data.
 GBDT = {
@@ -62,7 +62,7 @@ class Correction:
             chosen = np.random.default_rng(settings.seed).permutation(shapes.shape[1])[:MAX_SVR_EXAMPLES]
             examples, shapes = examples.take(chosen), shapes[:, chosen]
         features, (steps, shown) = _features(examples.seen, shapes), _own_steps(examples, shapes)
-        weights = shown * np.sqrt((examples.emphasis * examples.weight).sum(axis=0))
+        weights = shown * np.sqrt(examples.importance.sum(axis=0))
         fit = partial(fit_learner, settings.algo, features, seed=settings.seed, gbdt=GBDT, svr=SVR)
         places = {name: SHAPE.index(name) for name in LEARNT}
         return cls(
@@ -93,16 +93,14 @@ def trust_by_level(examples: Examples, shapes: Floats, steps: Floats) -> Floats:
     gained = before - examples.misses(within_limits(shapes + steps))
     for level in np.unique(examples.seen.level):
         own = examples.seen.level == level
-        shares[level] = trust(
-            before.T[own], gained.T[own], examples.family[own], (examples.emphasis * examples.weight).T[own]
-        )
+        shares[level] = trust(before.T[own], gained.T[own], examples.family[own], examples.importance.T[own])
     return shares
 
 
 def _own_steps(examples: Examples, shapes: Floats) -> tuple[Floats, Floats]:
     """The Newton step from each shape toward its sweep, and how much the sweep shows of each number."""
     stiffness, pull = normal_equations(
-        examples.weighted(SWEEP_WEIGHT / (examples.emphasis * examples.weight).sum(axis=0)), shapes
+        examples.weighted(SWEEP_WEIGHT / examples.importance.sum(axis=0)), shapes
     )
     covariance = np.linalg.inv(stiffness * SHAPE_SPREAD * SHAPE_SPREAD[:, None] + np.eye(len(SHAPE)))
     # A sweep that never reaches a limit says next to nothing about it.

@@ -33,6 +33,10 @@ class Examples(NamedTuple):
     weight: Floats  # for each target; a kernel's add up to 1 at each level
     emphasis: Floats  # a further factor: less for a faulty row, and at a level that it was cut down to
 
+    @property
+    def importance(self) -> Floats:
+        return self.emphasis * self.weight
+
     def misses(self, shapes: Floats) -> Floats:
         predicted = Terms(shapes, self.core, self.mem).log_time
         return np.asarray(self.log_time - (predicted - predicted[0]))

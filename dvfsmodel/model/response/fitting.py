@@ -120,7 +120,7 @@ def _solved(stiffness: Floats, pull: Floats, precision: Floats, damping: float) 
 
 
 def _weights(examples: Examples) -> Floats:
-    return np.asarray(examples.weight * examples.emphasis / MISS_SCALES[examples.seen.level])
+    return np.asarray(examples.importance / MISS_SCALES[examples.seen.level])
 
 
 def _sizes(misses: Floats) -> Floats:
