@@ -80,11 +80,20 @@ def test_symbols_memory_of_every_kind_graphs_templates_and_threads(caplog):
     assert {each.left_out for each in launches} == {"cublasSscal"}
 
 
-def test_the_kernels_of_cub_and_thrust_count_like_any_launch(caplog):
-    profiles = profile_source(launch_request(MODES.with_name("algorithms.cu"), grid=7), H100)
+@pytest.mark.parametrize("card", ["h100", "b200"])  # newer CUB scans in another way on Blackwell
+def test_the_kernels_of_cub_and_thrust_count_like_any_launch(card, caplog):
+    profiles = profile_source(launch_request(MODES.with_name("algorithms.cu"), grid=7), get_gpu(card))
     by_name = {bare_name(each.kernel): each for each in profiles}
     scan, sort = by_name["DeviceScanKernel"], by_name["DeviceRadixSortOnesweepKernel"]
-    assert (sum(each.launches for each in profiles), sort.launches) == (8, 4)
+    # CUB's versions differ in whether a kernel or a memset clears the sort's workspace.
+    counts = {name: each.launches for name, each in by_name.items() if name != "DeviceRadixSortInitKernel"}
+    assert counts == {
+        "DeviceScanInitKernel": 1,
+        "DeviceScanKernel": 1,
+        "DeviceRadixSortHistogramKernel": 1,
+        "DeviceRadixSortExclusiveSumKernel": 1,
+        "DeviceRadixSortOnesweepKernel": 4,
+    }
     assert {(each.launch_from, each.left_out) for each in profiles} == {("main", None)}
     for each in scan, sort:  # a pass reads and writes every key once, and waits for no other block
         assert 1 <= 32 * each.global_load_sectors / (4 << 22) < 1.5

@@ -1,4 +1,5 @@
 import importlib.util
+import zipfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -43,19 +44,35 @@ def applied(name, gpu=H100):
     return found
 
 
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("divergence_rows/1", "warp_instructions"),  # an unrolled loop, with the slow paths of divisions
-        ("divergence_rows/1", "special_instructions"),
-        ("forward_fill/1", "warp_instructions"),  # a second copy for warps that have come apart
-        ("radix_split_block/1", "warp_instructions"),
-        ("kendall_pairs/1", "warp_instructions"),  # threads leave the loop one by one
-        ("rank_sort/1", "shared_wavefronts"),  # one load serves four iterations
-    ],
-)
-def test_counts_agree_with_nsight_compute(name, count):
-    assert getattr(emulate(applied(name), H100), count) == approx(getattr(measured()[name], count), 0.03)
+def as_measured(name, folder):
+    """With the code that CUDA 13.0 made for the measurement. A later compiler makes other instructions."""
+    with zipfile.ZipFile(KERNELS.with_name("measured_code.zip")) as stored:
+        stem, found = name.partition("/")[0], applied(name)
+        ptx, cubin = stored.read(f"{stem}.ptx").decode(), Path(stored.extract(f"{stem}.cubin", folder))
+    return replace(found, kernel=replace(found.kernel, ptx=ptx, cubin=cubin))
+
+
+def count_error(launch, name, count):
+    return abs(getattr(emulate(launch, H100), count) / getattr(measured()[name], count) - 1)
+
+
+HARD_COUNTS = [
+    ("divergence_rows/1", "warp_instructions"),  # an unrolled loop, with the slow paths of divisions
+    ("divergence_rows/1", "special_instructions"),
+    ("forward_fill/1", "warp_instructions"),  # a second copy for warps that have come apart
+    ("radix_split_block/1", "warp_instructions"),
+    ("kendall_pairs/1", "warp_instructions"),  # threads leave the loop one by one
+    ("rank_sort/1", "shared_wavefronts"),  # one load serves four iterations
+]
+
+
+@pytest.mark.parametrize(("name", "count"), HARD_COUNTS)
+def test_counts_agree_with_nsight_compute(name, count, tmp_path):
+    assert count_error(as_measured(name, tmp_path), name, count) < 0.03
+
+
+def test_the_installed_compilers_code_counts_about_the_same():
+    assert np.mean([count_error(applied(name), name, count) for name, count in HARD_COUNTS]) < 0.03
 
 
 @pytest.mark.parametrize("card", ["t4", "a100", "rtx-5090"])
