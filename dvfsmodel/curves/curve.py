@@ -13,6 +13,7 @@ from dvfsmodel.curves.kernels import Kernels
 from dvfsmodel.curves.power_curve import PowerCurve
 from dvfsmodel.curves.time_curve import TimeCurve
 from dvfsmodel.curves.time_formula import TimeFormula
+from dvfsmodel.curves.time_timings import Timings
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.columns import Floats
 
@@ -115,7 +116,9 @@ class Curve(Kernels[float]):
         """The lowest that describes this curve, so that the simpler formula serves wherever it can."""
         formula, clocks = self.time.formula, self.pairs.arrays
         host_share = 1 - formula._replace(host=0.0).time_ms(*clocks) / formula.time_ms(*clocks)
-        has_more = self.reference_power or "near_timings" in self.time.to_dict()
+        # Anchors at single timings only narrow the interval, so a reader may pass over them.
+        has_repeats = any(Timings(*timing).repeats > 1 for timing in self.time.timings)
+        has_more = self.reference_power or self.time.error.misfit or has_repeats
         return 2 if has_more or host_share.max() > NEGLIGIBLE else 1
 
     def _name(self, index: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dvfsmodel.curves.time_formula import Number, TimeFormula
 from dvfsmodel.curves.time_timings import Timings
-from dvfsmodel.profiles.elementwise import anywhere, maximum
+from dvfsmodel.profiles.elementwise import anywhere, maximum, minimum
 
 FIRST_REFIT, NEWEST_REFIT = 0.0, 1.0
 NINETY_PERCENT = 1.645  # standard deviations
@@ -40,7 +40,7 @@ class PriorError(NamedTuple):
 
 
 class Anchor(NamedTuple):
-    """A pair where repeated timings tell the time better than the fit does. All zero for none."""
+    """A pair whose timings tell the time better than the fit does. All zero for none."""
 
     core: Number = 0.0  # logarithms of the clocks
     mem: Number = 0.0
@@ -66,7 +66,7 @@ def _log(mhz: Number) -> Number:
 
 def _nearness(one: Position, other: Position | Anchor) -> Number:
     """1 at the same clocks, and toward 0 far from them."""
-    return 1 / (1 + ((one.core - other.core) ** 2 + (one.mem - other.mem) ** 2) / NEARBY**2)
+    return NEARBY**2 / (NEARBY**2 + (one.core - other.core) ** 2 + (one.mem - other.mem) ** 2)
 
 
 class TimeError(NamedTuple):
@@ -106,9 +106,12 @@ class TimeError(NamedTuple):
 
     def _anchored(self, point: Position) -> tuple[Number, Number]:
         """How near the point is to an anchor, and the variance there."""
-        nearness = [_nearness(point, anchor) ** 4 for anchor in self.anchors]
-        variance = sum(near * anchor.variance for near, anchor in zip(nearness, self.anchors, strict=True))
-        return np.minimum(sum(nearness), 1), variance / sum(nearness)
+        total = variance = 0.0
+        for anchor in self.anchors:
+            if anywhere(anchor.core):
+                near = (_nearness(point, anchor) ** 2) ** 2
+                total, variance = total + near, variance + near * anchor.variance
+        return minimum(total, 1), variance / total
 
     def _variance(self, end: Position, start: Position) -> Number:
         knee, core, mem = end.knee - start.knee, end.core - start.core, end.mem - start.mem

@@ -1,6 +1,7 @@
 """The error that is left in a curve once it has been fitted to timings."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dvfsmodel.curves.time_error import (
     ANCHORS,
@@ -21,6 +22,7 @@ from dvfsmodel.profiles.columns import Floats
 
 FORMULA_ERROR = 0.006  # between the timings, on a card whose `PriorError.roughness` is 1
 MET = 0.01  # a misfit under this is no more than the usual
+LOOSE = 0.02  # a curve that may stray further between its timings has a narrower interval at them
 _A_LITTLE_FURTHER = np.array([[-0.02], [0.02]])  # in log clock, so that timings at one pair have a slope too
 _INVERSE_CORRELATION = np.linalg.inv(
     np.array([[1, 0, 0], [0, 1, SLOPE_CORRELATION], [0, SLOPE_CORRELATION, 1]])
@@ -51,18 +53,17 @@ def fitted_error(
     offsets = (points - centre[:, None]).transpose(2, 0, 1)
     off = NINETY_PERCENT**2 * (misses**2 + timings.variance_of_mean)
     misfit = ((weights * off).sum(axis=0) / weights.sum(axis=0)) ** 0.5
-    floor = (
-        np.hypot(error.roughness * FORMULA_ERROR, error.bend * slack(formula, timings))
+    floor, between = (
+        (error.roughness * FORMULA_ERROR, error.bend * slack(formula, timings))
         if count > 1
-        else REPEAT_ERROR
+        else (REPEAT_ERROR, np.zeros_like(misfit))
     )
-    level = np.hypot(
-        np.hypot(floor, misfit),
-        error.host_noise * host_share(formula, (timings.time_ms * np.exp(-misses)).min(axis=0)),
-    )
+    of_host = error.host_noise * host_share(formula, (timings.time_ms * np.exp(-misses)).min(axis=0))
+    level = (floor**2 + between**2 + misfit**2 + of_host**2) ** 0.5
     inverse = 1 / np.array(error[:3]).T
     precision = inverse[:, None] * _INVERSE_CORRELATION * inverse[..., None]
     covariance = np.linalg.inv(precision + offsets @ offsets.mT / level[:, None, None] ** 2)
+    at_timings = off + (REPEAT_ERROR**2 + misfit**2 + of_host**2) / timings.repeats
     return TimeError(
         knee,
         level,
@@ -70,18 +71,23 @@ def fitted_error(
         Position(*covariance.diagonal(axis1=1, axis2=2).T),
         Position(covariance[:, 1, 2], covariance[:, 0, 2], covariance[:, 0, 1]),
         misfit * (misfit > MET),
-        _anchors(formula, timings, off + (REPEAT_ERROR**2 + misfit**2) / timings.repeats),
+        _anchors(formula, timings, at_timings, between > LOOSE),
     )
 
 
-def _anchors(formula: TimeFormula, timings: Timings, variances: Floats) -> tuple[Anchor, ...]:
-    """The most repeated pairs, and beside them the base pair, which slowdowns are measured against."""
+def _anchors(
+    formula: TimeFormula, timings: Timings, variances: Floats, is_loose: NDArray[np.bool_]
+) -> tuple[Anchor, ...]:
+    """The pairs where the time is known better than around them: repeated ones, and any of a loose curve.
+
+    The base pair comes first, since slowdowns are measured against it, and then the most repeated.
+    """
     table = np.zeros((ANCHORS, len(Anchor._fields), variances.shape[1]))
-    if (is_repeated := timings.repeats > 1).any():
+    if (is_known := (timings.repeats > 1) | is_loose).any():
         is_base = (timings.core_mhz == formula.base_core_mhz) & (timings.mem_mhz == formula.base_mem_mhz)
         ranks = np.where(is_base, np.inf, timings.repeats)
         best = np.argsort(-ranks, axis=0, kind="stable")[:ANCHORS]
-        counts = (is_repeated | is_base) & is_repeated.any(axis=0)
+        counts = (is_known | is_base) & is_known.any(axis=0)
         numbers = np.array([*np.log(timings[:2]), variances]) * counts
         table[: len(best)] = np.take_along_axis(numbers, best[None], axis=1).swapaxes(0, 1)
     return tuple(Anchor(*each) for each in table)

@@ -121,6 +121,14 @@ def test_other_text_is_no_curve(text):
         Curve.from_json(text)
 
 
+def test_one_more_timing_keeps_the_first_format_and_a_repeat_does_not(curve):
+    once = curve.refined(750, 877, 1.3 * curve.time_ms(1380, 877))
+    twice = once.refined(750, 877, once.time_ms(750, 877))
+    documents = [json.loads(each.to_json()) for each in (once, twice)]
+    assert [each["format_version"] for each in documents] == [1, 2]
+    assert "near_timings" in documents[0]["time"]
+
+
 def test_a_timing_moves_the_time_and_leaves_the_reading(curve):
     refined = curve.refined(core_mhz=900, mem_mhz=877, time_ms=4.2)
     assert refined.time_ms(900, 877) == pytest.approx(4.2, rel=0.01)

@@ -116,7 +116,8 @@ def test_comes_back_from_json_pickle_and_a_stack():
     plain = curve(RESPONSE, FMA)
     refined = curve(RESPONSE, STREAM).refined(800, 877, 1.2)
     assert TimeCurve.from_dict(json.loads(json.dumps(refined.to_dict(), allow_nan=False))) == refined
-    assert "near_timings" not in refined.to_dict() and len(refined.to_dict()["error"]) == 5
+    assert "near_timings" not in plain.refined(800, 877, 1380 / 800).to_dict()
+    assert len(refined.to_dict()["error"]) == 5
     twice = refined.refined(800, 877, 1.2)
     assert TimeCurve.from_dict(json.loads(json.dumps(twice.to_dict()))) == twice
     assert pickle.loads(pickle.dumps(refined)) == refined
@@ -149,8 +150,16 @@ def test_repeats_that_agree_narrow_the_interval_where_they_were_taken():
     slowdowns = [
         each.slowdown_log_error(900.0, 877.0, (1380.0, 877.0)) for each in (agreeing, once, scattered)
     ]
-    assert slowdowns[0] < slowdowns[1] / 2 and slowdowns[1] < slowdowns[2]
+    assert slowdowns[0] < slowdowns[1] < slowdowns[2] and slowdowns[0] < 0.01
     assert agreeing.log_error(1150.0, 877.0) > 0.8 * once.log_error(1150.0, 877.0)
+
+
+@each_profile
+def test_the_interval_is_wide_only_between_two_timings(profile):
+    refined = curve(RESPONSE, profile).refined(750, 877, 1.3)
+    assert refined.log_error(np.array([750.0, 1380.0]), 877.0).max() < 0.02
+    assert refined.slowdown_log_error(750.0, 877.0, (1380.0, 877.0)) < 0.02
+    assert refined.log_error(1000.0, 877.0) > 0.04
 
 
 def test_misfit_widens_the_slowdowns_interval():
