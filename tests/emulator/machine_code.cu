@@ -52,3 +52,21 @@ __global__ void gathers_nearby(const int* index, const float4* in, float* out) {
     for (int k = 0; k < 4; k++) sum += in[4 * index[i] + k].x;
     out[i] = sum;
 }
+
+template <class T> __device__ void add_up_clamped(const T* in, T* out, T cut) {
+    T sum = 0, mine = in[threadIdx.x];
+    for (int k = 0; k < 1000; k++) {
+        T over = fmax(T(0), in[k] * mine - cut);
+        sum += over / (mine + k) + sqrt(over);
+    }
+    out[threadIdx.x] = sum;
+}
+
+__global__ void clamped_floats(const float* in, float* out, float cut) { add_up_clamped(in, out, cut); }
+__global__ void clamped_doubles(const double* in, double* out, double cut) { add_up_clamped(in, out, cut); }
+
+__global__ void clamped_sum(const float* in, float* out, int n) {
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += in[k * 32 + threadIdx.x];
+    out[threadIdx.x] = sqrtf(fmaxf(0, sum));
+}

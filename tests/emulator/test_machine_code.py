@@ -75,6 +75,23 @@ def test_the_installed_compilers_code_counts_about_the_same():
     assert np.mean([count_error(applied(name), name, count) for name, count in HARD_COUNTS]) < 0.03
 
 
+@pytest.mark.parametrize("name", ["overlap_masks/0", "shade_lights/0"])
+def test_a_division_of_zero_takes_the_slow_path(name):
+    """Its fast path alone is half of the instructions."""
+    assert count_error(applied(name), name, "warp_instructions") < 0.1
+
+
+@pytest.mark.parametrize(("kernel", "added"), [("clamped_floats", 33 + 12), ("clamped_doubles", 67 + 22)])
+def test_the_slow_paths_are_taken_only_where_the_value_is_zero(kernel, added):
+    never, always = (emulate(launch(kernel, 1, 32, cut=cut), H100) for cut in (-1.0, 2.0))
+    assert always.warp_instructions - never.warp_instructions == approx(1000 * added)
+    assert always.emulation.path_alu_cycles > 1.5 * never.emulation.path_alu_cycles
+
+
+def test_a_clamped_sum_is_not_computed():
+    assert emulate(launch("clamped_sum", 1, 32, n=1000), H100).emulation.data_dependence == 0
+
+
 @pytest.mark.parametrize("card", ["t4", "a100", "rtx-5090"])
 def test_other_generations_are_decoded(card):
     gpu = get_gpu(card)

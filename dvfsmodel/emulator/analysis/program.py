@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from operator import attrgetter
 
 from dvfsmodel.emulator.analysis.walks import Within, reachable, through_registers
 from dvfsmodel.ptx.flow import control_flow
+from dvfsmodel.ptx.formats import FLOATS
 from dvfsmodel.ptx.syntax import Address, Function, Instruction, Module, Symbol, registers, symbols
 
 _Target = tuple[str, frozenset[str]]  # a state space, and the objects in it that an address may point into
@@ -102,7 +104,27 @@ class Program:
                         yield from store.reads
 
         deciding = (name for instruction in self.block_of for name in _deciding_registers(instruction))
-        return set(self.writers(reachable(deciding, sources))) | reached_stores
+        maybe_zero = registers([each.sources[0] for each in self.slowed_by_zero])
+        return set(self.writers(reachable(chain(deciding, maybe_zero), sources))) | reached_stores
+
+    @cached_property
+    def slowed_by_zero(self) -> set[Instruction]:
+        """The exact divisions and roots of a value that was clamped at zero, which takes their slow path.
+
+        Those of a sum are left out: it is seldom zero, and following it would mean computing everything.
+        """
+        floating = [each for each in self.block_of if each.type in FLOATS]
+        exact = [each for each in floating if each.opcode in ("div", "sqrt") and each.has("rn")]
+        clamps = [each for each in floating if exact and each.opcode == "max" and self._takes_zero(each)]
+        if not clamps:
+            return set()
+        sums = (each for each in floating if any(len(self.definitions[name]) > 1 for name in each.writes))
+        clamped = self.forward(clamps) - self.downstream(sums)
+        return {each for each in exact if not clamped.isdisjoint(self.writers(registers(each.sources[:1])))}
+
+    def _takes_zero(self, instruction: Instruction) -> bool:
+        moves = (each for each in self.producers(instruction) if each.opcode == "mov")
+        return any(0 in each.sources for each in (instruction, *moves))
 
     def downstream(self, starts: Iterable[Instruction]) -> set[Instruction]:
         """The instructions that these values reach, by way of shared and local memory too."""

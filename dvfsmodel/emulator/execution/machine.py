@@ -46,6 +46,7 @@ class Machine:
         self.splits: dict[BasicBlock, Array] = defaultdict(
             lambda: np.zeros(warps)
         )  # by the jump that ends it
+        self.slow_paths: dict[Instruction, Array] = defaultdict(lambda: np.zeros(warps))
         self.frame = Frame(0)
         self.external_calls: set[str] = set()
         self.abandoned_waits: set[Loop] = set()
@@ -137,7 +138,14 @@ class Machine:
                 frame.compared[instruction] = [read(frame) for read in readers]
 
             steps.insert(0, remember)
+        if instruction in self.state.program.slowed_by_zero:
+            operand = self.state.reader(instruction.sources[0], instruction.type)
+            steps.insert(0, partial(self._count_zeros, instruction, operand))
         return steps
+
+    def _count_zeros(self, instruction: Instruction, operand: Reader, frame: Frame, mask: Mask) -> None:
+        if slow := mask.where(operand(frame) == 0):
+            self.slow_paths[instruction] += self.state.weight * slow.warps
 
     def _guarded(self, instruction: Instruction, frame: Frame, mask: Mask) -> Mask | None:
         if not (guard := instruction.guard):

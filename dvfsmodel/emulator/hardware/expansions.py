@@ -47,6 +47,14 @@ _FLOAT_SEQUENCES: dict[tuple[str, str], Mix] = {
     ("sqrt", "f64"): {"special": 1, "fp64": 8, "fp64_flops": 13, "integer": 3, "control": 1, "other": 5},
     ("rsqrt", "f64"): {"special": 1, "fp64": 5, "fp64_flops": 8, "integer": 2, "control": 1, "other": 4},
 }
+# What the call of a slow path adds to those, where the numerator or the root's operand is zero.
+SLOW_PATHS: dict[tuple[str, str], Mix] = {
+    ("div", "f32"): {"integer": 10, "multiply": 4, "float_logic": 9, "control": 8, "other": 2},
+    ("sqrt", "f32"): {"integer": 1, "fp16": 1, "float_logic": 6, "control": 4},
+    ("div", "f64"): {"special": 1, "fp64": 12, "integer": 22, "multiply": 19, "float_logic": 4, "control": 7}
+    | {"other": 2},
+    ("sqrt", "f64"): {"fp64": 2, "integer": 1, "multiply": 9, "float_logic": 4, "control": 4, "other": 2},
+}
 _DENORMAL_SCALING: Mix = {"float_logic": 1, "fp32": 2}  # predicated off for normal numbers
 _SWAP_LOOP: Mix = {"memory": 2, "fp32": 1, "fp32_flops": 1, "integer": 1, "control": 1, "other": 1}
 RECIPROCAL: Mix = {"special": 1, "conversion": 2, "multiply": 3, "integer": 3}  # of an integer divisor

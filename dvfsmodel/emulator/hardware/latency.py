@@ -20,7 +20,7 @@ from dvfsmodel.ptx.syntax import Instruction
 # Cycles until a dependent instruction can issue, as microbenchmarks of Volta to Hopper find them.
 _CYCLES = {"fp32": 4, "integer": 4, "multiply": 4, "float_logic": 4, "fp16": 8, "fp64": 8}
 _CYCLES |= {"special": 18, "conversion": 18, "tensor": 28}
-_BRANCH_CYCLES = 10
+BRANCH_CYCLES = 10
 # The cycles of real machine code over those of this ideal schedule: the median of the applied kernels.
 _REAL_SCHEDULE = 1.5
 _SPARE_SHARE = 0.75  # of the registers
@@ -73,7 +73,7 @@ class Timeline:
         end = self._schedule([each for block in stretch for each in block.instructions] * copies)
         alu, shared, distant = (max(a - b, 0) / copies for a, b in zip(end[1:], start[1:], strict=True))
         mix = added(*map(self._code.block_mix, stretch))
-        alu = max(alu, issue_cycles(mix, self._sm)) + _BRANCH_CYCLES * mix.get("control", 0)
+        alu = max(alu, issue_cycles(mix, self._sm)) + BRANCH_CYCLES * mix.get("control", 0)
         self.paths[stretch[0]] = Path().then(_REAL_SCHEDULE * alu, shared, distant)
         self._now = start.then(alu * copies, shared * copies, distant * copies)
 

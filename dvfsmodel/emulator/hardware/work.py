@@ -8,8 +8,8 @@ from dvfsmodel.catalogue.gpu import Gpu
 from dvfsmodel.compiler.launch import Kernel
 from dvfsmodel.emulator.execution.bus import Kind, Site, Tally
 from dvfsmodel.emulator.execution.machine import Machine
-from dvfsmodel.emulator.hardware.expansions import PIPES, Mix, added, is_swap_loop, issued, scaled
-from dvfsmodel.emulator.hardware.latency import Path, Timeline
+from dvfsmodel.emulator.hardware.expansions import PIPES, SLOW_PATHS, Mix, added, is_swap_loop, issued, scaled
+from dvfsmodel.emulator.hardware.latency import BRANCH_CYCLES, Path, Timeline, chained
 from dvfsmodel.emulator.hardware.machine_code import MachineCode
 from dvfsmodel.emulator.hardware.requests import stores_that_leave
 from dvfsmodel.emulator.memory.regions import Region
@@ -42,6 +42,8 @@ class Work:
             self._read(machine_costs(sass, self.runs, splits, self.code.mixes, gpu.sm))
         else:
             self._model(splits, kernel.local_bytes - machine.state.layout.stack_bytes, kernel.registers, gpu)
+        for instruction, times in machine.slow_paths.items():
+            self._add_slow_path(instruction, float(times @ weights))
         self.instructions = {block: issued(self.mixes[block]) * runs for block, runs in self.runs.items()}
         self.by_warp: dict[str, float] = defaultdict(float)
         self.by_thread: dict[str, float] = defaultdict(float)
@@ -78,6 +80,12 @@ class Work:
         for flow in self.program.flows.values():
             timeline.walk(flow.body, flow)
         self.paths = timeline.paths
+
+    def _add_slow_path(self, instruction: Instruction, times: float) -> None:
+        block, mix = self.program.block_of[instruction], SLOW_PATHS[instruction.opcode, instruction.type]
+        mix = scaled(mix, times / (self.runs[block] or 1))
+        self.mixes[block] = added(self.mixes[block], mix)
+        self.paths[block] = self.paths.get(block, Path()).then(chained(mix) + BRANCH_CYCLES * mix["control"])
 
     def _spill(self, loads: float, stores: float) -> None:
         """Spills are not in the PTX."""
