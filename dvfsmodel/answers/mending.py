@@ -5,9 +5,8 @@ from math import prod
 from typing import Any, NamedTuple
 
 from dvfsmodel.profiles.emulation import LineWaste
-from dvfsmodel.profiles.profile import NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS, Profile
+from dvfsmodel.profiles.profile import LINE_SECTORS, NUMERIC_FIELDS, SECTOR_BYTES, WARP_THREADS, Profile
 
-LINE_SECTORS = 4
 _INSTRUCTIONS = [name for name in NUMERIC_FIELDS if name.endswith("instructions")]
 _PATH = (
     "path_alu_cycles",

@@ -6,8 +6,8 @@ from typing import Any
 
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.generator.mix import CLASSES, MOST_TRIP_INSTRUCTIONS
+from dvfsmodel.profiles.profile import LINE_BYTES
 
-LINE_BYTES = 128
 MOST_WEIGHT = 10**9
 FUNCTIONS = ("divide", "sqrt", "exp", "log", "sin", "divide64", "sqrt64", "exp64", "modulo", "convert")
 GATHERS = ("none", "all", "loads", "stores", "atomics", "shared", "l1", "l2", "dram")

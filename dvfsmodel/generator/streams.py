@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from dvfsmodel.generator.mix import ATOMICS, LOADS, STORES
-from dvfsmodel.generator.recipe import LINE_BYTES, Recipe
+from dvfsmodel.generator.recipe import Recipe
 from dvfsmodel.generator.schedule import WORD_BYTES
-from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.profiles.profile import LINE_BYTES, SECTOR_BYTES, WARP_THREADS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,12 +109,15 @@ class SupportVectors:
 
     def predict(self, features: Floats) -> Floats:
         doubled, lengths = self._tables
-        scaled = (features - self.means) * self.scales
         sums = [
             np.exp(batch @ doubled - lengths - np.vecdot(batch, batch)[:, None]) @ self.coefficients
-            for batch in batches(np.where(np.isfinite(scaled), scaled, 0.0))
+            for batch in batches(self.standardised(features))
         ]
         return by_row(np.concatenate(sums) + self.intercept, features)
+
+    def standardised(self, features: Floats) -> Floats:
+        scaled = (features - self.means) * self.scales
+        return np.where(np.isfinite(scaled), scaled, 0.0)
 
     @cached_property
     def _tables(self) -> tuple[Floats, Floats]:

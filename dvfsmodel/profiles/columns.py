@@ -23,6 +23,8 @@ _ONE_ROW = np.ones(1, dtype=np.intp)
 class Columns:
     """`columns.dram_bytes` is that field of every profile, with NaN for unknown, built on first use."""
 
+    kept_utilisation: tuple[object, object] = None, None  # a card, and what `utilisation` found for it
+
     def __init__(self, profiles: Sequence[Profile]) -> None:
         self.profiles = profiles
 

@@ -9,6 +9,8 @@ from dvfsmodel.profiles.timeline import Timeline
 
 Dim3 = tuple[int, int, int]
 SECTOR_BYTES = 32
+LINE_BYTES = 128  # of an L1 tag, and of one pass over the 32 banks
+LINE_SECTORS = LINE_BYTES // SECTOR_BYTES
 WARP_THREADS = 32
 
 

@@ -1,6 +1,6 @@
 """How busy each unit of the card was, from whatever a profile knows."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -36,7 +36,14 @@ class Utilisation(NamedTuple):
 
 
 def utilisation(columns: Columns, gpu: Gpu) -> Utilisation:
-    """At each profile's own clocks and time. A count comes before a profiler's share, unless noted."""
+    """At each profile's own clocks and time. The columns keep it, since time and power both ask."""
+    if columns.kept_utilisation[0] is not gpu:
+        columns.kept_utilisation = gpu, _worked_out(columns, gpu)
+    return cast(Utilisation, columns.kept_utilisation[1])
+
+
+def _worked_out(columns: Columns, gpu: Gpu) -> Utilisation:
+    """A count comes before a profiler's share, unless noted."""
     sm = gpu.sm
     cycles = 1e3 * columns.time_ms * columns.core_mhz * gpu.sms
     active = first_known(columns.sm_activity, 1.0)

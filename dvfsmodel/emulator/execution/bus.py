@@ -10,9 +10,9 @@ import numpy as np
 from dvfsmodel.emulator.execution.sampling import Mask
 from dvfsmodel.emulator.execution.state import State
 from dvfsmodel.emulator.memory import coalescing
-from dvfsmodel.emulator.memory.coalescing import LINE_BYTES, Sectors
+from dvfsmodel.emulator.memory.coalescing import Sectors
 from dvfsmodel.emulator.memory.regions import REGION_BITS, Region, offsets_in_region
-from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.profiles.profile import LINE_BYTES, SECTOR_BYTES, WARP_THREADS
 from dvfsmodel.ptx.formats import Array
 from dvfsmodel.ptx.syntax import Instruction
 

@@ -6,14 +6,12 @@ import numpy as np
 
 from dvfsmodel.emulator.execution.bus import Site
 from dvfsmodel.emulator.execution.machine import Machine
-from dvfsmodel.emulator.memory.coalescing import LINE_BYTES
 from dvfsmodel.emulator.memory.regions import Region
-from dvfsmodel.profiles.profile import SECTOR_BYTES
+from dvfsmodel.profiles.profile import LINE_SECTORS
 
 # As an H100's counters show: stores join only if they follow each other closely, and cover few lines.
 _MOST_LINES_APART, _MOST_JOINED_LINES = 5, 8
 _JOINED = 0.8
-_LINE_SECTORS = LINE_BYTES // SECTOR_BYTES
 
 
 def stores_that_leave(machine: Machine) -> dict[Site, float]:
@@ -42,9 +40,9 @@ def hottest_share(machine: Machine, region: Region) -> float:
         return 0.0
     sectors = np.concatenate([each.sectors.numbers + each.shift for each in touches])
     slots = np.concatenate([each.sectors.warps for each in touches]) // machine.state.sample.block_warps
-    _, numbers = np.unique(sectors // _LINE_SECTORS, return_inverse=True)
+    _, numbers = np.unique(sectors // LINE_SECTORS, return_inverse=True)
     is_late = slots > np.median(slots)
     early, late = (np.bincount(numbers[half], minlength=numbers.max() + 1) for half in (~is_late, is_late))
     hits = np.minimum(early, late).max()
     beyond_chance = max(hits - 2 * np.sqrt(hits), 0)
-    return float(2 * beyond_chance / len(sectors) / _LINE_SECTORS)
+    return float(2 * beyond_chance / len(sectors) / LINE_SECTORS)

@@ -10,10 +10,9 @@ from dvfsmodel.emulator.execution.machine import Machine
 from dvfsmodel.emulator.hardware.caches import BufferTraffic
 from dvfsmodel.emulator.hardware.streams import CACHED
 from dvfsmodel.emulator.hardware.work import Work
-from dvfsmodel.emulator.memory.coalescing import LINE_BYTES
 from dvfsmodel.emulator.memory.regions import Region
 from dvfsmodel.profiles.emulation import LineWaste
-from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.profiles.profile import LINE_BYTES, SECTOR_BYTES, WARP_THREADS
 from dvfsmodel.ptx.flow import BasicBlock
 from dvfsmodel.ptx.formats import Array
 from dvfsmodel.ptx.places import Places

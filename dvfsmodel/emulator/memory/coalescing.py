@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.profiles.profile import LINE_BYTES, SECTOR_BYTES, WARP_THREADS
 from dvfsmodel.ptx.formats import Array
 
-LINE_BYTES = 128  # of an L1 tag, and of one pass over the 32 banks
 _INACTIVE = np.iinfo(np.int64).max
 
 

@@ -13,9 +13,8 @@ from dvfsmodel.model.base_time.amounts import (
 from dvfsmodel.model.base_time.placement import Placement
 from dvfsmodel.profiles.columns import Columns, first_known
 from dvfsmodel.profiles.elementwise import clip, maximum, minimum, where
-from dvfsmodel.profiles.profile import SECTOR_BYTES, WARP_THREADS
+from dvfsmodel.profiles.profile import LINE_SECTORS, SECTOR_BYTES, WARP_THREADS
 
-LINE_SECTORS = 4
 COALESCED = 8  # sectors that a warp's request for neighbouring doubles takes
 LOADS_IN_FLIGHT = 4  # the compiler unrolls a loop this many times, and issues those loads together
 SLOW_FP64_LANES = 16  # with fewer, conversions to and from FP64 crowd the same few units

@@ -62,7 +62,6 @@ def thinned(learner: SupportVectors, seen: Floats) -> SupportVectors:
 
     pivots = dpstrf(np.exp(-cdist(vectors, vectors, "sqeuclidean")))[1]
     kept = vectors[pivots[:KEPT_VECTORS] - 1]
-    rows = np.nan_to_num((seen - learner.means) * learner.scales)
-    likeness = np.exp(-cdist(rows, kept, "sqeuclidean"))
+    likeness = np.exp(-cdist(learner.standardised(seen), kept, "sqeuclidean"))
     coefficients = np.linalg.lstsq(likeness, learner.predict(seen) - learner.intercept, rcond=1e-5)[0]
     return replace(learner, vectors=kept, coefficients=coefficients.astype(float))
