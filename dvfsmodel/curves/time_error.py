@@ -8,7 +8,7 @@ import numpy as np
 
 from dvfsmodel.curves.time_formula import Number, TimeFormula
 from dvfsmodel.curves.time_timings import Timings
-from dvfsmodel.profiles.elementwise import anywhere, maximum, minimum
+from dvfsmodel.profiles.elementwise import anywhere, maximum
 
 FIRST_REFIT, NEWEST_REFIT = 0.0, 1.0
 NINETY_PERCENT = 1.645  # standard deviations
@@ -64,9 +64,9 @@ def _log(mhz: Number) -> Number:
     return math.log(mhz) if isinstance(mhz, float) else np.log(mhz)
 
 
-def _nearness(one: Position, other: Position | Anchor) -> Number:
-    """1 at the same clocks, and toward 0 far from them."""
-    return NEARBY**2 / (NEARBY**2 + (one.core - other.core) ** 2 + (one.mem - other.mem) ** 2)
+def _squared_distance(one: Position, other: Position | Anchor) -> Number:
+    """In units of `NEARBY`."""
+    return ((one.core - other.core) ** 2 + (one.mem - other.mem) ** 2) / NEARBY**2
 
 
 class TimeError(NamedTuple):
@@ -90,28 +90,30 @@ class TimeError(NamedTuple):
         variance = self.level**2 + self._variance(point, self.centre)
         if anywhere(self.anchors[0].core):
             nearness, anchored = self._anchored(point)
-            variance = variance + nearness * (anchored - variance)
+            variance = (1 - nearness) * variance + anchored
         return variance**0.5
 
     def of_ratio(self, core_mhz: Number, mem_mhz: Number, reference: tuple[Number, Number]) -> Number:
         end, start = position(self.knee_ratio, core_mhz, mem_mhz), position(self.knee_ratio, *reference)
         variance = self._variance(end, start)
         if self.is_bent_near_timings:
-            apart = 1 - _nearness(end, start)
+            apart = 1 - 1 / (1 + _squared_distance(end, start))
             variance = variance + 2 * self.misfit**2 * apart
             if anywhere(self.anchors[0].core):
                 (near_end, at_end), (near_start, at_start) = self._anchored(end), self._anchored(start)
-                variance = variance + near_end * near_start * ((at_end + at_start) * apart - variance)
+                anchored = (at_end * near_start + at_start * near_end) * apart
+                variance = (1 - near_end * near_start) * variance + anchored
         return variance**0.5
 
     def _anchored(self, point: Position) -> tuple[Number, Number]:
-        """How near the point is to an anchor, and the variance there."""
+        """The anchors' share of the variance at the point, and what they add to it. Both end at `NEARBY`."""
         total = variance = 0.0
         for anchor in self.anchors:
             if anywhere(anchor.core):
-                near = (_nearness(point, anchor) ** 2) ** 2
+                near = maximum(1 - _squared_distance(point, anchor), 0) ** 2
                 total, variance = total + near, variance + near * anchor.variance
-        return minimum(total, 1), variance / total
+        excess = maximum(total, 1)
+        return total / excess, variance / excess
 
     def _variance(self, end: Position, start: Position) -> Number:
         knee, core, mem = end.knee - start.knee, end.core - start.core, end.mem - start.mem

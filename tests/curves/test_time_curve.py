@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from dvfsmodel.curves.time_curve import TimeCurve
+from dvfsmodel.curves.time_error import TimeError
 from dvfsmodel.curves.time_formula import HIGHEST_SHAPE, LOWEST_SHAPE, Terms, unscaled_formula
 from dvfsmodel.model.response.clock_response import ClockResponse
 from dvfsmodel.model.settings import Settings
@@ -160,6 +161,8 @@ def test_the_interval_is_wide_only_between_two_timings(profile):
     assert refined.log_error(np.array([750.0, 1380.0]), 877.0).max() < 0.02
     assert refined.slowdown_log_error(750.0, 877.0, (1380.0, 877.0)) < 0.02
     assert refined.log_error(1000.0, 877.0) > 0.04
+    linear = TimeError(*refined.error[:5])  # all that a reader of the first JSON format knows
+    assert refined.log_error(800.0, 877.0) == linear.at(800.0, 877.0)
 
 
 def test_misfit_widens_the_slowdowns_interval():
