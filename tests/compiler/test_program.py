@@ -177,6 +177,15 @@ def test_no_main_runs_nothing(monkeypatch):
         run("plain", no_main=True)
 
 
+def test_a_file_that_is_sought_in_several_folders_is_named_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(tmp_path)
+    (path := tmp_path / "seeks.cu").write_text("""#include <cstdio>
+        __global__ void mark(int* out) { out[threadIdx.x] = 1; }
+        int main() { return !fopen("in.txt", "r") && !fopen("data/in.txt", "r"); }""")
+    run("", path)
+    assert "It did not find in.txt. " in caplog.text
+
+
 def test_the_answer_follows_the_file_that_the_program_reads(tmp_path, monkeypatch, caplog):
     def grid():
         [profile] = profile_source(launch_request(MODES, kernel="repeat", main_args="file size.txt"), H100)

@@ -38,7 +38,7 @@ def why_no_launch(recording: Recording) -> str:
     if _stop(recording) or _MISSING_FUNCTION.search(recording.last_line):
         return f"it {_stop(recording) or breakdown(recording)}."
     absent = sorted(
-        path.name for path in recording.files if not (path.exists() or path.is_relative_to("/etc"))
+        {path.name for path in recording.files if not (path.exists() or path.is_relative_to("/etc"))}
     )
     looked = f" It did not find {listed(absent)}." if absent else ""
     ending = breakdown(recording) or _exit(recording)
