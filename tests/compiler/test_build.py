@@ -190,6 +190,19 @@ def test_cub_and_cooperative_groups_in_a_header_file(nvcc, launches, source):
     assert (launch.grid, launch.block) == ((100, 1, 1), (256, 1, 1))
 
 
+@pytest.mark.parametrize(("opening", "scope"), [("", "thrust::"), ("using namespace thrust;", "")])
+def test_thrusts_tuples_and_iterators_need_no_include_of_their_own(nvcc, launches, source, opening, scope):
+    code = f"""#include <thrust/device_ptr.h>
+        {opening}
+        __global__ void fill(float* out, int n) {{
+          int i = blockIdx.x * blockDim.x + threadIdx.x;
+          auto both = {scope}make_tuple({scope}make_pair(i, 1), {scope}make_constant_iterator(2.f));
+          if (i < {scope}distance(out, out + n)) out[{scope}get<0>(both).first] = *{scope}get<1>(both);
+        }}"""
+    [launch] = launches(source(code), args={"n": 25600}).values()
+    assert launch.name == "fill"
+
+
 def test_a_kernel_of_a_large_header_library_keeps_its_name_and_parameters(nvcc, launches, tmp_path):
     (tmp_path / "library").mkdir()
     long_name = "Tile" + "s" * 1100  # too long to demangle

@@ -10,6 +10,7 @@ from dvfsmodel.compiler.launch import LaunchRequest
 from dvfsmodel.errors import DvfsError
 
 LEGACY_HEADER = Path(__file__).with_name("legacy.cuh")
+IMPLIED_HEADER = "thrust/dvfsmodel_implied.h"  # written only for a file that needs it
 WANTED_VARIABLE = "dvfsmodel_wanted"
 LANGUAGE_FLAGS = ("-std=c++17", "-w")
 # Headers whose functions only mark places for a profiler, with the prefix of their names.
@@ -74,6 +75,7 @@ def main_file(request: LaunchRequest, preamble: Sequence[str] = ()) -> str:
         if "unroll" in name.lower() and name.isidentifier() and value.isdecimal():
             lines.append(f"constexpr int {name} = {value};")  # nvcc expands no macro in `#pragma unroll`
         lines.append(f"#define {name} {value}")
+    lines += [f"#if __has_include(<{IMPLIED_HEADER}>)", f"#include <{IMPLIED_HEADER}>", "#endif"]
     lines.append(f'#include "{path}"')
     for number, kernel in enumerate(filter(names_an_instance, request.kernels)):
         # Taking its address instantiates the template, and the PTX then shows which entry it became.

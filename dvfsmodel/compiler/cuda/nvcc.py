@@ -7,6 +7,7 @@ from pathlib import Path
 from dvfsmodel.compiler.cuda.diagnostics import compile_error, read_errors
 from dvfsmodel.compiler.cuda.frontend import LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
 from dvfsmodel.compiler.cuda.library_headers import library_headers
+from dvfsmodel.compiler.cuda.thrust_headers import thrust_headers
 from dvfsmodel.compiler.processes import run_tool
 
 _FLAGS = (
@@ -37,7 +38,7 @@ class Nvcc:
         for number, include_dir in enumerate(include_dirs):
             (self.folder / f"include{number}").symlink_to(include_dir)
         source = self._preprocess(include_dirs, [])
-        if not (headers := library_headers(source)):
+        if not (headers := library_headers(source) | thrust_headers(source)):
             return source
         for header, declarations in headers.items():
             self._supply(header, declarations)

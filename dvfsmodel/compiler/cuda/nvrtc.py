@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from dvfsmodel.compiler.cuda.frontend import LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
+from dvfsmodel.compiler.cuda.frontend import IMPLIED_HEADER, LANGUAGE_FLAGS, LEGACY_HEADER, Source, stand_in
 from dvfsmodel.compiler.cuda.toolchain import cuda_files
 
 _STANDARD_HEADER = Path(__file__).with_name("standard.cuh")
@@ -57,7 +57,7 @@ class Nvrtc:
                         if header == "cub/cub.cuh"
                         else line * (not _NOT_FOR_NVRTC.fullmatch(header))
                     )
-                elif not (path or _SYSTEM_HEADER.fullmatch(header)):
+                elif not (path or header == IMPLIED_HEADER or _SYSTEM_HEADER.fullmatch(header)):
                     missing.append(header)
                     yield stand_in(header)
                 yield f'\n#line {number + 1} "{name}"'
