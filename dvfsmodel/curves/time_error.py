@@ -107,7 +107,8 @@ class TimeError(NamedTuple):
 
     def _anchored(self, point: Position) -> tuple[Number, Number]:
         """The anchors' share of the variance at the point, and what they add to it. Both end at `NEARBY`."""
-        total = variance = 0.0
+        total: Number = 0.0
+        variance: Number = 0.0
         for anchor in self.anchors:
             if anywhere(anchor.core):
                 near = maximum(1 - _squared_distance(point, anchor), 0) ** 2
