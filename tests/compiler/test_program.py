@@ -144,6 +144,27 @@ def test_a_failed_check_does_not_hide_the_launches_after_it(caplog):
     assert "It was made to go on" in caplog.text
 
 
+@pytest.mark.parametrize(("test", "launches"), [("fabsf(got[i] - 3) > 0.1f", 102), ("got[i] != 3", 1)])
+def test_a_check_that_frees_its_array_and_exits_is_passed_or_said_to_stop(tmp_path, caplog, test, launches):
+    (path := tmp_path / "checks.cu").write_text(f"""#include <cmath>
+        const int N = 1 << 20;
+        __global__ void fill(float* out) {{ out[blockIdx.x * 256 + threadIdx.x] = 3; }}
+        void check(const float* out) {{
+          float* got = (float*)malloc(4 * N);
+          cudaMemcpy(got, out, 4 * N, cudaMemcpyDeviceToHost);
+          for (int i = 0; i < N; i++) if ({test}) free(got), exit(1);
+          free(got);
+        }}
+        int main() {{
+          float* out;
+          cudaMalloc(&out, 4 * N);
+          for (int k = 0; k < 2; k++) fill<<<N / 256, 256>>>(out), check(out);
+          for (int k = 0; k < 100; k++) fill<<<N / 256, 256>>>(out);
+        }}""")
+    assert [(each.count, each.count_is_unknown) for each in run("", path)] == [(launches, False)]
+    assert ("Any launches after that point are not counted" in caplog.text) == (launches == 1)
+
+
 def test_a_crash_loses_no_launch(caplog):
     assert summary(launches := run("crash", kernel="count")) == [("count", 5, 32, 1, "main")]
     assert "main stopped" in launches[0].left_out

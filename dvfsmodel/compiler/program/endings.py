@@ -20,8 +20,10 @@ def warnings_about(recording: Recording, uncounted: list[str]) -> Iterator[str]:
     """For a run that made launches."""
     if problem := _stop(recording) or breakdown(recording):
         yield f"main {problem}. Any launches after that point are not counted."
-    elif recording.failed_check:
-        yield "main's own check of its results failed, as they are not computed. It was made to go on."
+    elif recording.failed_checks:
+        yield "main's own check of its results failed, as they are not computed. It was made to go on" + (
+            ", but failed again. Any launches after that point are not counted." if recording.status else "."
+        )
     elif recording.status:
         yield (
             f"main {_exit(recording)}. Results are not computed, so its own check may fail. "
@@ -49,7 +51,7 @@ def breakdown(recording: Recording) -> str | None:
     if found := _MISSING_FUNCTION.search(recording.last_line):
         where = "dvfsmodel's stand-in for CUDA" if re.match(r"cu(da)?[A-Z]", found[1]) else "this file"
         return f"needs {source_name(found[1])}, which is not in {where}"
-    if recording.status >= 0 or _stop(recording) or recording.failed_check:
+    if recording.status >= 0 or _stop(recording) or recording.failed_checks:
         return None
     return f"crashed ({str(signal.strsignal(-recording.status)).lower()}){_last_words(recording)}"
 

@@ -3,6 +3,7 @@
 import struct
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -21,12 +22,13 @@ from dvfsmodel.compiler.program.calls import Call, Layout, calls_by_kernel, kern
 from dvfsmodel.compiler.program.cub import with_workspace
 from dvfsmodel.compiler.program.endings import breakdown, uncounted_work, warnings_about, why_no_launch
 from dvfsmodel.compiler.program.overrides import GRID, Recorded, launch_flags
-from dvfsmodel.compiler.program.recording import record
+from dvfsmodel.compiler.program.recording import Recording, record
 from dvfsmodel.compiler.program.sampling import MOST_SHAPES, sampled
 from dvfsmodel.errors import DvfsError
 from dvfsmodel.profiles.names import bare_name, listed
 
 _LONGEST_NAME = 60
+_MOST_REPEATS = 2
 _SHOWN_SHAPES = 4  # with more, a note for each would bury the rest
 
 
@@ -126,9 +128,7 @@ def _record(run: MainRun, program: HostBuild, answers: Answers, request: LaunchR
     once = partial(record, program, (request.path.stem, *request.main_args), answers)
     run.sources[cache.PASSING] = cache.PASSING
     try:
-        with beside(partial(once, is_second=True)) as other:
-            first = once(is_second=False)
-            second = other.result() if first.launches else first
+        first, second = _past_checks(once)
         calls, others = calls_by_kernel(first), calls_by_kernel(second)
     except (struct.error, IndexError, UnicodeError, BrokenPipeError) as error:
         raise DvfsError("it wrote over the record of its launches.") from error
@@ -160,6 +160,27 @@ def _record(run: MainRun, program: HostBuild, answers: Answers, request: LaunchR
     uncounted = uncounted_work(first, unread)
     run.warnings += warnings_about(first, uncounted)
     run.left_out = uncounted + ["whatever follows where main stopped"] * bool(run.broke_down or first.cut_off)
+
+
+def _past_checks(once: Callable[..., Recording]) -> tuple[Recording, Recording]:
+    """Both runs. Where a check of an array cannot be survived, they are repeated with values that pass it."""
+    checks: set[int] = set()
+    first, second = _both(partial(once, checks))
+    for _ in range(_MOST_REPEATS):
+        if not first.status or first.failed_checks <= checks | {0}:
+            break
+        checks = checks | first.failed_checks - {0}
+        again = _both(partial(once, checks))
+        if again[0].launches.total() < first.launches.total():
+            break
+        first, second = again
+    return first, second
+
+
+def _both(once: Callable[..., Recording]) -> tuple[Recording, Recording]:
+    with beside(partial(once, is_second=True)) as other:
+        first = once(is_second=False)
+        return first, other.result() if first.launches else first
 
 
 def _names(kernels: list[Kernel]) -> str:

@@ -7,7 +7,7 @@ import signal
 import struct
 import sys
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,14 +41,17 @@ class Recording:
     skipped: set[str] = field(default_factory=set)  # functions of libraries such as cuBLAS
     status: int = 0  # negative for a signal
     cut_off: str | None = None  # the limit that it reached while it was still launching
-    failed_check: bool = False  # and was made to go on
+    # It was made to go on after each. They are known by the place that last read an array, or are 0.
+    failed_checks: set[int] = field(default_factory=set)
     lacked_input: bool = False
     last_line: str = ""
     has_started: bool = False
 
 
-def record(program: HostBuild, words: Sequence[str], answers: Answers, *, is_second: bool) -> Recording:
-    """`words` are the command line, which may end in `< FILE`."""
+def record(
+    program: HostBuild, words: Sequence[str], answers: Answers, checks: Set[int], *, is_second: bool
+) -> Recording:
+    """`words` are the command line, which may end in `< FILE`. Earlier runs failed the `checks`."""
     recording = Recording()
     with ExitStack() as stack:
         output = stack.enter_context(os.fdopen(os.memfd_create("output"), "w+b"))
@@ -81,7 +84,7 @@ def record(program: HostBuild, words: Sequence[str], answers: Answers, *, is_sec
         def answer(question: str) -> None:
             if question.startswith("kernel") and not recording.launches:
                 recording.lacked_input = given.tell() > 0 and not has_input
-            content = answers(question)
+            content = struct.pack(f"{len(checks)}q", *checks) if question == "checks" else answers(question)
             answering.write(struct.pack("q", len(content) // WORD_BYTES) + content)
             answering.flush()
 
@@ -134,7 +137,7 @@ def _listen(told: BinaryIO, recording: Recording, answer: Callable[[str], None])
         elif kind == ord("X"):
             recording.skipped.add(content.decode())
         elif kind == ord("G"):
-            recording.failed_check = True
+            recording.failed_checks.update(struct.unpack("q", content))
         elif kind == ord("?"):
             answer(content.decode())
         recording.has_started = True
