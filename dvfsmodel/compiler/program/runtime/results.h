@@ -29,24 +29,31 @@ static void fill_numbers(char* bytes, size_t size, int element, int value) {
 const int GOING_ON_S = 1;
 const size_t SMALLEST_CHECKED_BYTES = 1024;  // fewer may be what a loop waits for
 static bool has_read_results;
-static int64_t last_array_read;  // the place in the program, or 0
+static const void* last_array_reader;
 static clock_t first_failure;  // since the last launch
+
+// A caller's offset in its library, which is the same in every run, or 0. Looking it up is slow.
+static int64_t place_of(const void* caller) {
+  Dl_info library;
+  return dladdr(caller, &library) ? (char*)caller - (char*)library.dli_fbase : 0;
+}
 
 // A check of made-up results fails. Where the program would then give up, it goes on to its other launches,
 // unless the failures keep coming. preamble.cuh and changes.py make it ask.
 extern "C" bool dvfsmodel_goes_on() {
   ALONE;
   if (!has_read_results) return false;
-  if (!first_failure) first_failure = clock(), tell('G', &last_array_read, sizeof last_array_read);
+  if (!first_failure) {
+    int64_t place = place_of(last_array_reader);
+    first_failure = clock(), tell('G', &place, sizeof place);
+  }
   return clock() - first_failure < GOING_ON_S * CLOCKS_PER_SEC;
 }
 
-// Whether a check of what this place reads has stopped an earlier run. Its offset is the same in every run.
+// Whether a check of what this place reads has stopped an earlier run.
 static bool is_checked(const void* caller) {
-  Dl_info library;
-  last_array_read = dladdr(caller, &library) ? (char*)caller - (char*)library.dli_fbase : 0;
   const Numbers& places = ask("checks");
-  return std::count(places.begin(), places.end(), last_array_read);
+  return !places.empty() && std::count(places.begin(), places.end(), place_of(caller));
 }
 
 // `caller` tells one place in the program from another.
@@ -58,8 +65,11 @@ static void make_up_results(char* bytes, size_t size, int element, const void* c
   static std::map<std::pair<const void*, const void*>, Reading> readings;
   Reading& reading = readings[{caller, buffer}];
   has_read_results = true;
-  // In every floating-point format these bytes are NaN, and NaN is never further off than a tolerance.
-  if (size >= SMALLEST_CHECKED_BYTES && is_checked(caller)) return (void)memset(bytes, 0xff, size);
+  if (size >= SMALLEST_CHECKED_BYTES) {
+    last_array_reader = caller;
+    // In every floating-point format these bytes are NaN, and NaN is never further off than a tolerance.
+    if (is_checked(caller)) return (void)memset(bytes, 0xff, size);
+  }
   int64_t round = reading.rounds++;
   bool is_slow = round >= SLOW_ROUNDS && clock() - reading.first > SLOW_S * CLOCKS_PER_SEC;
   if (round >= (run.is_second ? SECOND_RUN_ROUNDS : PATIENT_ROUNDS) || is_slow) {
